@@ -1,0 +1,97 @@
+"""The DataFrames of a run: one row per candidate, or one per task."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from gridrun.results.standings import Integers, Standings, names_in, numeric_columns
+from gridrun.store.ledger import Entry
+
+
+def candidate_table(standings: Standings, metric: str | None = None) -> pd.DataFrame:
+    columns: dict[str, Any] = {}
+    for name in standings.scores:
+        columns[f"mean_{name}"], columns[f"sem_{name}"] = standings.summary(name)
+        columns[f"rank_{name}"] = standings.ranks(name)
+    if len(set(standings.n_tasks.tolist())) > 1:
+        columns["n_splits"] = standings.n_tasks
+    columns["mean_fit_time"] = columns.get("mean_fit_time", standings.fit_times)
+    return by_candidate(standings, columns).iloc[standings.order(metric)]
+
+
+def by_candidate(standings: Standings, columns: Mapping[str, Any]) -> pd.DataFrame:
+    """Each candidate's parameters and labels, then `columns`, in the order of `cv_results_`."""
+    everyone = np.arange(len(standings.rows))
+    described = _described(standings, everyone, columns)
+    return pd.DataFrame(described, pd.Index(standings.rows, name="candidate"))
+
+
+def task_table(standings: Standings) -> pd.DataFrame:
+    ledger, entries = standings.ledger, standings.entries
+    records = [entry.record for entry in entries]
+    is_sweep = ledger.header.kind == "sweep"
+    first = {
+        "candidate": standings.rows[standings.owners],
+        "seed" if is_sweep else "split": standings.splits,
+    }
+    train = numeric_columns([ledger.named(record.train) if record else {} for record in records])
+    last = {f"train_{name}": values for name, values in train.items()} | {
+        "fit_time": [record.fit_time if record else np.nan for record in records],
+        "score_time": [record.score_time if record else np.nan for record in records],
+        "status": [_status(entry) for entry in entries],
+        "error": _column([r.failure.summary if r and r.failure else None for r in records]),
+        "warnings": [_warnings(entry) for entry in entries],
+    }
+    values = {}
+    for name in names_in([*standings.values, standings.scores]):
+        found = standings.scores.get(name)
+        found = _column([task.get(name) for task in standings.values]) if found is None else found
+        values[_free(name, "test_", first | last) if is_sweep else f"test_{name}"] = found
+    table = pd.DataFrame(first | _described(standings, standings.owners, first | values | last))
+    table = pd.concat([table.iloc[:, :2], table.iloc[:, 2:]], axis=1)
+    return table.sort_values("candidate", kind="stable", ignore_index=True)
+
+
+def _described(
+    standings: Standings, positions: Integers, columns: Mapping[str, Any]
+) -> dict[str, Any]:
+    labels = {name: _column(values)[positions] for name, values in standings.labels.items()}
+    after = labels | dict(columns)
+    params: dict[str, Any] = {}
+    for name in standings.param_names:
+        values = [candidate.get(name, np.nan) for candidate in standings.params]
+        taken = {"candidate", *after, *standings.param_names} - {name}
+        clashes = name == "candidate" or name in after
+        params[_free(f"param_{name}", "param_", taken) if clashes else name] = _column(values)[
+            positions
+        ]
+    return params | after
+
+
+def _free(name: str, prefix: str, taken: Any) -> str:
+    while name in taken:
+        name = f"{prefix}{name}"
+    return name
+
+
+def _column(values: list[Any]) -> Any:
+    """Numbers as numbers. Anything else is left as it is, so that None does not become NaN."""
+    kinds = {type(value) for value in values}
+    if kinds in ({int}, {float}, {bool}, {int, float}):
+        return np.array(values)
+    return pd.array(np.fromiter(values, object, len(values)), dtype=object)
+
+
+def _status(entry: Entry) -> str:
+    if entry.record is None:
+        return "pending"
+    if entry.record.failure:
+        return "failed"
+    return "cached" if entry.cached else "computed"
+
+
+def _warnings(entry: Entry) -> list[str]:
+    warnings = entry.record.warnings if entry.record else []
+    return [f"{warned.categories[0].rpartition('.')[2]}: {warned.message}" for warned in warnings]
