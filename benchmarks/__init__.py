@@ -1,0 +1,1 @@
+"""The benchmark. Run `scripts/benchmark --help`."""
