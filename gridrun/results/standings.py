@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from functools import cached_property
-from numbers import Real
+from numbers import Integral, Real
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -35,7 +35,6 @@ class Standings:
         self.ledger = ledger
         self.entries = list(ledger.entries()) if entries is None else entries
         task_rows = np.array([entry.row for entry in self.entries], np.intp)
-        self.splits = [entry.split for entry in self.entries]
         self.rows, self.owners, self.n_tasks = np.unique(
             task_rows, return_inverse=True, return_counts=True
         )
@@ -129,10 +128,29 @@ class Standings:
         ending = self.ledger.ending
         chosen = ending.best if ending and self._own_scores else None
         if chosen is not None and self.metric(metric) == self.metric() and chosen in self.rows:
-            return int(np.searchsorted(self.rows, chosen))
+            return self.position(chosen)
         if np.isnan(self.summary(metric).mean).all():
             return None
         return int(self.order(metric)[0])
+
+    def require_best(self, metric: str | None = None) -> int:
+        best = self.best(metric)
+        if best is None:
+            raise ValueError(
+                "No candidate has a score on all of its splits, so there is no best one. "
+                "`tasks()` shows what is pending or has failed."
+            )
+        return best
+
+    def position(self, candidate: Any) -> int:
+        """Where the candidate with this index in `cv_results_` is in the arrays."""
+        is_index = isinstance(candidate, Integral) and not isinstance(candidate, bool)
+        if not is_index or candidate not in self.rows:
+            valid = f"{self.rows[0]} to {self.rows[-1]}" if len(self.rows) else "none yet"
+            raise ValueError(
+                f"Unknown candidate {candidate!r}. A candidate is an index of `table()`: {valid}."
+            )
+        return int(np.searchsorted(self.rows, candidate))
 
 
 def names_in(mappings: Iterable[dict[str, Any]]) -> list[str]:

@@ -1,6 +1,6 @@
 """The DataFrames of a run: one row per candidate, or one per task."""
 
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from typing import Any
 
 import numpy as np
@@ -17,15 +17,15 @@ def candidate_table(standings: Standings, metric: str | None = None) -> pd.DataF
         columns[f"rank_{name}"] = standings.ranks(name)
     if len(set(standings.n_tasks.tolist())) > 1:
         columns["n_splits"] = standings.n_tasks
-    columns["mean_fit_time"] = columns.get("mean_fit_time", standings.fit_times)
+    columns.setdefault("mean_fit_time", standings.fit_times)
     return by_candidate(standings, columns).iloc[standings.order(metric)]
 
 
 def by_candidate(standings: Standings, columns: Mapping[str, Any]) -> pd.DataFrame:
     """Each candidate's parameters and labels, then `columns`, in the order of `cv_results_`."""
     everyone = np.arange(len(standings.rows))
-    described = _described(standings, everyone, columns)
-    return pd.DataFrame(described, pd.Index(standings.rows, name="candidate"))
+    table = _frame(_described(standings, everyone, {}, columns))
+    return table.set_axis(pd.Index(standings.rows, name="candidate"))
 
 
 def task_table(standings: Standings) -> pd.DataFrame:
@@ -34,7 +34,7 @@ def task_table(standings: Standings) -> pd.DataFrame:
     is_sweep = ledger.header.kind == "sweep"
     first = {
         "candidate": standings.rows[standings.owners],
-        "seed" if is_sweep else "split": standings.splits,
+        "seed" if is_sweep else "split": _column([entry.split for entry in entries]),
     }
     train = numeric_columns([ledger.named(record.train) if record else {} for record in records])
     last = {f"train_{name}": values for name, values in train.items()} | {
@@ -42,46 +42,50 @@ def task_table(standings: Standings) -> pd.DataFrame:
         "score_time": [record.score_time if record else np.nan for record in records],
         "status": [_status(entry) for entry in entries],
         "error": _column([r.failure.summary if r and r.failure else None for r in records]),
-        "warnings": [_warnings(entry) for entry in entries],
+        "warnings": _column([_warnings(entry) for entry in entries]),
     }
-    values = {}
+    values: dict[str, Any] = {}
     for name in names_in([*standings.values, standings.scores]):
-        found = standings.scores.get(name)
-        found = _column([task.get(name) for task in standings.values]) if found is None else found
-        values[_free(name, "test_", first | last) if is_sweep else f"test_{name}"] = found
-    table = pd.DataFrame(first | _described(standings, standings.owners, first | values | last))
-    table = pd.concat([table.iloc[:, :2], table.iloc[:, 2:]], axis=1)
+        title = _free(name, "test_", first | values | last) if is_sweep else f"test_{name}"
+        if name in standings.scores:
+            values[title] = standings.scores[name]
+        else:
+            values[title] = _column([task.get(name) for task in standings.values])
+    table = _frame(_described(standings, standings.owners, first, values | last))
     return table.sort_values("candidate", kind="stable", ignore_index=True)
 
 
 def _described(
-    standings: Standings, positions: Integers, columns: Mapping[str, Any]
+    standings: Standings, positions: Integers, before: Mapping[str, Any], after: Mapping[str, Any]
 ) -> dict[str, Any]:
+    """The parameters and labels of the candidates at `positions`, between other columns."""
     labels = {name: _column(values)[positions] for name, values in standings.labels.items()}
-    after = labels | dict(columns)
-    params: dict[str, Any] = {}
+    reserved = {"candidate", *before, *labels, *after}
+    columns = dict(before)
     for name in standings.param_names:
+        taken = reserved | {*columns, *standings.param_names} if name in reserved else reserved
         values = [candidate.get(name, np.nan) for candidate in standings.params]
-        taken = {"candidate", *after, *standings.param_names} - {name}
-        clashes = name == "candidate" or name in after
-        params[_free(f"param_{name}", "param_", taken) if clashes else name] = _column(values)[
-            positions
-        ]
-    return params | after
+        columns[_free(name, "param_", taken)] = _column(values)[positions]
+    return columns | labels | dict(after)
 
 
-def _free(name: str, prefix: str, taken: Any) -> str:
+def _free(name: str, prefix: str, taken: Container[str]) -> str:
     while name in taken:
         name = f"{prefix}{name}"
     return name
 
 
 def _column(values: list[Any]) -> Any:
-    """Numbers as numbers. Anything else is left as it is, so that None does not become NaN."""
     kinds = {type(value) for value in values}
     if kinds in ({int}, {float}, {bool}, {int, float}):
         return np.array(values)
-    return pd.array(np.fromiter(values, object, len(values)), dtype=object)
+    return np.fromiter(values, object, len(values))
+
+
+def _frame(columns: Mapping[str, Any]) -> pd.DataFrame:
+    # Left to itself, pandas would turn the None among strings into NaN.
+    dtypes = {name: getattr(values, "dtype", None) for name, values in columns.items()}
+    return pd.DataFrame({name: pd.Series(columns[name], dtype=dtypes[name]) for name in columns})
 
 
 def _status(entry: Entry) -> str:

@@ -2,7 +2,8 @@
 
 import math
 import re
-from collections.abc import Iterable, Mapping
+import time
+from collections.abc import Container, Iterable, Mapping, Sequence
 from typing import Any
 
 from gridrun.store.ledger import Counts
@@ -34,16 +35,16 @@ def settings(params: Mapping[str, Any], longest: int | None = 60) -> str:
 def score(value: float) -> str:
     if math.isnan(value):
         return "–"
-    if value == 0 or 0.01 <= abs(value) < 100:
+    if value == 0 or 0.0005 <= abs(value) < 100:
         return f"{value:.4f}"
     return f"{value:.1f}" if 100 <= abs(value) < 1e7 else f"{value:.3e}"
 
 
 def duration(seconds: float) -> str:
-    if seconds < 0.9995:
+    if 0 < seconds < 0.9995:
         return f"{seconds * 1000:.{1 if seconds < 0.01 else 0}f} ms"
     if seconds < 59.5:
-        return f"{seconds:.{1 if seconds < 10 else 0}f} s"
+        return f"{seconds:.{1 if 0 < seconds < 10 else 0}f} s"
     minutes, rest = divmod(round(seconds), 60)
     return f"{minutes} min {rest} s" if minutes < 60 else f"{minutes // 60} h {minutes % 60} min"
 
@@ -61,3 +62,25 @@ def tally(counts: Counts) -> str:
 
 def unknown(what: str, given: Any, valid: Iterable[Any]) -> ValueError:
     return ValueError(f"Unknown {what} {given!r}. The {what}s are {list(valid)}.")
+
+
+def aligned(rows: Sequence[Sequence[str]], right: Container[int] = ()) -> str:
+    """Rows as padded columns. Those numbered in `right` are flush right."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    pads = [str.rjust if number in right else str.ljust for number in range(len(widths))]
+    lines = (
+        "  ".join(pad(cell, width) for pad, cell, width in zip(pads, row, widths, strict=True))
+        for row in rows
+    )
+    return "\n".join(line.rstrip() for line in lines)
+
+
+def moment(timestamp: float) -> str:
+    return time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(timestamp))
+
+
+def size(n_bytes: int) -> str:
+    for unit, power in (("GB", 9), ("MB", 6), ("kB", 3)):
+        if n_bytes >= 10**power:
+            return f"{n_bytes / 10**power:,.1f} {unit}"
+    return counted(n_bytes, "byte")

@@ -155,6 +155,15 @@ class Store:
                 self._writer.clear()
             self._uncommitted.clear()
 
+    def repair(self, cause: str) -> None:
+        """Build the database anew from every sound record."""
+        self._rescue(Damaged(cause))
+        if not self._rescued:  # nothing in it is sound
+            with self.writing(), self.write_lock():
+                if not self.database.path.exists() or not self.database.salvage():
+                    self.database.discard()
+        self.commit()
+
     @contextmanager
     def write_lock(self) -> Iterator[None]:
         lock = try_lock(self.root / "write.lock")
