@@ -42,6 +42,7 @@ class Listing:
     labels: dict[str, list[Any]]  # more columns, such as a halving search's "iter"
     candidate_keys: list[str]
     splits: list[int]  # the number that each fold is shown under
+    sizes: list[list[int]]  # training and test rows of each fold; empty in a sweep
     fold_keys: list[str]
     task_candidates: list[int]
     task_folds: list[int]

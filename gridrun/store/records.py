@@ -42,12 +42,13 @@ class Record:
     reads: dict[str, str] = field(default_factory=dict)
     used_global_generator: bool = False
     used_entropy: bool = False
+    warned_after_fit: bool = False  # some warnings may belong to one metric
 
     def encode(self) -> bytes:
         values = [self.test, self.train, self.fit_time, self.score_time, self.spent]
         rare = [self.predictions, self.failure and list(self.failure)]
         rare += [[list(warned) for warned in self.warnings], self.reads]
-        rare += [self.used_global_generator, self.used_entropy]
+        rare += [self.used_global_generator, self.used_entropy, self.warned_after_fit]
         return codec.dumps(values + rare if any(rare) else values)
 
     @classmethod

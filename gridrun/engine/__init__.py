@@ -1,0 +1,1 @@
+"""Tasks, plans, scheduling and random draws. Knows nothing of scikit-learn."""

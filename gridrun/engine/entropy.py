@@ -1,0 +1,142 @@
+"""Noticing randomness that no seed of the run decides: `default_rng()`, `random` and PyTorch."""
+
+import random
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+from numpy.random import bit_generator
+
+from gridrun.engine.hooks import Hook
+
+_fresh_bits: Callable[[int], int] = bit_generator.randbits  # type: ignore[attr-defined]
+
+
+class _Bits(int):
+    """Entropy that knows whether it was kept.
+
+    `RandomState(seed)` also asks the system for entropy, but drops it before it returns, that is
+    while its caller is still at the same instruction.
+    """
+
+    place: tuple[int, int]
+    watchers: list["Entropy"]
+
+    def __del__(self) -> None:
+        frame = sys._getframe().f_back
+        if frame and self.place == (id(frame), frame.f_lasti):
+            for watcher in self.watchers:
+                watcher.sources -= 1
+
+
+class Entropy:
+    """Watches one task. `generators` are those that the user's code keeps in its globals.
+
+    With `source`, NumPy's new generators take their entropy from it instead of the system.
+    """
+
+    def __init__(
+        self, foreign: bool, generators: Sequence[Any] = (), source: Iterator[int] | None = None
+    ) -> None:
+        self.sources = 0
+        self.source = source
+        self.seeded_others = False
+        self._foreign = foreign
+        self._probes: dict[object, Callable[[], object]] = {}
+        if foreign:
+            self._probes = {id(each): _probe(each) for each in generators}
+            self._probes |= {"random": random.getstate, "torch": _torch_state}
+        self._before = {name: probe() for name, probe in self._probes.items()}
+
+    def __enter__(self) -> None:
+        _numpy_hook.push(self)
+        if self._foreign:
+            _seeding_hook.push(self)
+
+    def __exit__(self, *exception: object) -> None:
+        if self._foreign:
+            _seeding_hook.pop()
+        _numpy_hook.pop()
+
+    @property
+    def used(self) -> bool:
+        return self.sources > 0 or any(self._moved(name) for name in self._before)
+
+    def note_seeding(self, name: str, seed: object) -> None:
+        """From here on that generator follows the task's own seed."""
+        if name in self._before:
+            self.sources += self._moved(name)
+            del self._before[name]
+        self.sources += seed is None
+        self.seeded_others = True
+
+    def _moved(self, name: object) -> bool:
+        return self._probes[name]() != self._before[name]
+
+
+def _probe(generator: Any) -> Callable[[], object]:
+    if isinstance(generator, random.Random):
+        return object if isinstance(generator, random.SystemRandom) else generator.getstate
+    bits = getattr(generator, "bit_generator", None) or getattr(generator, "_bit_generator", None)
+    return lambda: [
+        {
+            k: v.tobytes() if hasattr(v, "tobytes") else v
+            for k, v in (bits or generator).state["state"].items()
+        }
+    ]
+
+
+def _torch_state() -> object:
+    torch = sys.modules.get("torch")
+    if not torch:
+        return None
+    on_gpus = torch.cuda.get_rng_state_all() if torch.cuda.is_initialized() else []
+    return [state.numpy().tobytes() for state in (torch.get_rng_state(), *on_gpus)]
+
+
+def _watched_bits(count: int) -> int:
+    caller = sys._getframe(1)
+    watchers = _numpy_hook.listeners()
+    if caller.f_globals.get("__name__") == "numpy.random._pickle":  # the state is set next
+        return _fresh_bits(count)
+    source = watchers[0].source if watchers else None
+    bits = _Bits(next(source) if source else _fresh_bits(count))
+    bits.place, bits.watchers = (id(caller), caller.f_lasti), watchers
+    for watcher in watchers:
+        watcher.sources += 1
+    return bits
+
+
+def _replace(owner: Any, name: str, value: Any) -> Callable[[], object]:
+    original = getattr(owner, name)
+    setattr(owner, name, value)
+    return lambda: setattr(owner, name, original)
+
+
+def _noting_seeds(generator: str, original: Callable[..., Any]) -> Callable[..., Any]:
+    def seed(*args: Any, **kwargs: Any) -> Any:
+        for watcher in _seeding_hook.listeners():
+            watcher.note_seeding(generator, next(iter((*args, *kwargs.values())), None))
+        return original(*args, **kwargs)
+
+    return seed
+
+
+def _seed_instance(self: random.Random, a: Any = None, version: int = 2) -> None:
+    if a is None and sys._getframe(1).f_back.f_globals.get("__name__") != "tempfile":  # type: ignore[union-attr]
+        for watcher in _seeding_hook.listeners():
+            watcher.sources += 1
+    _plain_seed(self, a, version)
+
+
+def _install_seeding() -> Callable[[], object]:
+    undo = [_replace(random, "seed", _seed_module), _replace(random.Random, "seed", _seed_instance)]
+    if torch := sys.modules.get("torch"):
+        undo.append(_replace(torch, "manual_seed", _noting_seeds("torch", torch.manual_seed)))
+    return lambda: [each() for each in undo]
+
+
+_plain_seed = random.Random.seed
+_seed_module = _noting_seeds("random", random.seed)
+_numpy_hook: Hook[Entropy] = Hook(lambda: _replace(bit_generator, "randbits", _watched_bits))
+_seeding_hook: Hook[Entropy] = Hook(_install_seeding)

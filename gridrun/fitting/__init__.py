@@ -1,0 +1,1 @@
+"""What a model task is: configure a candidate, cut a fold, fit, score."""

@@ -1,0 +1,82 @@
+"""Copies that compute exactly as their originals do, for steps that may write into their input."""
+
+import io
+import pickle
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from xxhash import xxh3_128_digest
+
+from gridrun.sharing.rule import StandDown
+
+_FRAMES = ("pandas", "polars")
+
+
+def is_shareable(values: Any) -> bool:
+    """Whether it can be read many times over. A generator, for one, cannot."""
+    kind = type(values)
+    is_frame = kind.__name__ in ("DataFrame", "Series") and kind.__module__.startswith(_FRAMES)
+    return kind in (np.ndarray, list) or is_frame or sparse.issparse(values)
+
+
+def faithful_copy(values: Any) -> Any:
+    """A deep copy with the same memory layout, which decides the order of sums."""
+    if values is None:
+        return None
+    if _is_numeric(values):
+        return _copy_array(values)
+    arrays: list[Any] = []
+
+    class Pickler(pickle.Pickler):
+        def persistent_id(self, obj: Any) -> int | None:
+            if not _is_numeric(obj):
+                return None
+            arrays.append(_copy_array(obj))
+            return len(arrays) - 1
+
+    class Unpickler(pickle.Unpickler):
+        def persistent_load(self, pid: Any) -> Any:
+            return arrays[pid]
+
+    if sparse.issparse(values) and values.format in ("csr", "csc"):
+        return values.copy()
+    stream = io.BytesIO()
+    try:
+        Pickler(stream, protocol=5).dump(values)
+        return Unpickler(io.BytesIO(stream.getvalue())).load()
+    except Exception as error:
+        raise StandDown from error
+
+
+def content(*values: Any) -> bytes:
+    """Changes when any of `values` is written into."""
+    stream = io.BytesIO()
+    pickler = pickle.Pickler(stream, protocol=5)
+    pickler.fast = True  # the memo depends on reference counts
+    try:
+        pickler.dump([(v.data, v.indices) if hasattr(v, "indptr") else v for v in values])
+    except Exception as error:
+        raise StandDown from error
+    return xxh3_128_digest(stream.getbuffer())
+
+
+def size_in_bytes(values: Any) -> int:
+    if sparse.issparse(values):
+        return int(values.nnz * 12)
+    shape = getattr(values, "shape", None)
+    return 8 * int(np.prod(shape)) if shape is not None else 100 * len(values or ())
+
+
+def _is_numeric(values: Any) -> bool:
+    return type(values) is np.ndarray and not values.dtype.hasobject
+
+
+def _copy_array(array: Any) -> Any:
+    if array.flags.forc or not array.size:
+        return array.copy(order="K")
+    base = array.base
+    if not (_is_numeric(base) and base.flags.forc):
+        raise StandDown
+    offset = array.ctypes.data - base.ctypes.data
+    return np.ndarray(array.shape, array.dtype, base.ravel("K").copy(), offset, array.strides)

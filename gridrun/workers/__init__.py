@@ -1,0 +1,1 @@
+"""Where jobs run: this process, threads, processes or a dask cluster, behind one contract."""

@@ -1,0 +1,178 @@
+"""Worker processes, one for each slot, so that a death or a hang is pinned on one task."""
+
+import multiprocessing.util
+import os
+import pickle
+import sys
+import tempfile
+import threading
+import time
+from collections.abc import Hashable, Sequence
+from contextlib import suppress
+from multiprocessing.connection import wait
+from multiprocessing.reduction import send_handle
+from typing import IO, Any
+
+from gridrun.workers.contract import Event, Job, Shipping, Signal
+from gridrun.workers.launch import Child, can_fork, launch
+from gridrun.workers.parcels import Parcel
+
+_LARGEST_MESSAGE = 100_000  # below a socket's buffer, so that a starting worker holds nobody up
+_ALIGNMENT = 64
+_MOST_REPLIES_PER_POLL = 64
+_SHORT_CALL = 1.0
+
+
+class _Reserve(threading.local):
+    """Idle workers between calls. A worker dies with the thread that started it, hence local."""
+
+    def __init__(self) -> None:
+        self.children: list[Child] = []
+        self.surroundings: Hashable = None
+        self.pid = os.getpid()
+
+    def take(self, surroundings: Hashable) -> list[Child]:
+        children, self.children = self.children if self.pid == os.getpid() else [], []
+        if surroundings != self.surroundings:
+            _bury(children)
+            children = []
+        self.surroundings, self.pid = surroundings, os.getpid()
+        return [child for child in children if child.process.is_alive()]
+
+
+_reserve = _Reserve()
+
+
+class _Packed:
+    """A pickled parcel. A large one lies in a nameless file, which every worker maps."""
+
+    def __init__(self, pieces: list[memoryview]) -> None:
+        self.file: IO[bytes] | None = None
+        self.layout: list[Any] = []
+        if sum(piece.nbytes for piece in pieces) < _LARGEST_MESSAGE or sys.platform == "win32":
+            self.layout = [bytearray(piece) for piece in pieces]
+            return
+        self.file = tempfile.TemporaryFile()  # noqa: SIM115
+        for piece in pieces:
+            self.file.write(bytes(-self.file.tell() % _ALIGNMENT))
+            start = self.file.tell()
+            self.layout.append((start, start + self.file.write(piece)))
+        self.file.flush()
+
+
+class Processes:
+    """`modules` identifies the user's modules, if any. A worker then never comes from a fork,
+    where it would share their open files and connections with its siblings."""
+
+    def __init__(
+        self, size: int, environment: dict[str, str], shipping: Shipping, modules: Hashable
+    ) -> None:
+        self._size = size
+        self._environment = environment
+        self._shipping = shipping
+        self._may_fork = not modules
+        settings = frozenset((os.environ | environment).items())
+        self._spare = _reserve.take((settings, os.getcwd(), tuple(sys.path), modules))
+        self._children: dict[int, Child] = {}
+        self._busy: set[int] = set()
+        self._packed: dict[str, _Packed] = {}
+        self._opened = time.monotonic()
+
+    def slots(self) -> Sequence[int]:
+        return range(self._size)
+
+    def start_seconds(self) -> float:
+        """Roughly how long the first result is away, beyond the work itself."""
+        return 0.0 if self._spare else 0.05 if self._may_fork and can_fork() else 1.0
+
+    def submit(self, slot: int, job: Job) -> None:
+        if slot not in self._children:
+            spare = self._spare.pop() if self._spare else None
+            self._children[slot] = spare or self._launch()
+        child = self._children[slot]
+        wanted = {p.token: self._pack(p) for p in job.parcels if p.token not in child.holds}
+        child.holds |= wanted.keys()
+        self._busy.add(slot)
+        deliveries = [(token, packed.layout) for token, packed in wanted.items()]
+        with suppress(ConnectionError):  # `poll` reports the death
+            child.connection.send(("run", deliveries, pickle.dumps(job)))
+            for packed in wanted.values():
+                if packed.file:
+                    send_handle(child.connection, packed.file.fileno(), child.process.pid)
+
+    def poll(self, patience: float) -> list[Event]:
+        ready = wait([self._children[slot].connection for slot in self._busy], patience)
+        events: list[Event] = []
+        for slot in list(self._busy):
+            child = self._children[slot]
+            if child.connection in ready:
+                events += self._drain(slot)
+            # A process that a fit has started can keep a dead worker's pipe open.
+            elif not ready and not child.process.is_alive() and not child.connection.poll():
+                events.append(self._lose(slot))
+        return events
+
+    def stop(self, slot: int) -> None:
+        self._busy.discard(slot)
+        _bury([self._children.pop(slot)])
+
+    def close(self, reusable: bool) -> None:
+        soon_again = time.monotonic() - self._opened < _SHORT_CALL
+        doomed = []
+        for slot, child in self._children.items():
+            if reusable and slot not in self._busy and (soon_again or not child.forked):
+                with suppress(ConnectionError):  # it is dropped when next taken
+                    child.connection.send(("forget",))
+                child.holds.clear()
+                self._spare.append(child)
+            else:
+                doomed.append(child)
+        _bury(doomed)
+        _reserve.children += self._spare
+        self._children, self._spare, self._busy = {}, [], set()
+        for packed in self._packed.values():
+            if packed.file:
+                packed.file.close()
+
+    def _launch(self) -> Child:
+        child = launch(self._environment, self._may_fork)
+        # multiprocessing joins its children at exit, after the finalizers that have a priority.
+        multiprocessing.util.Finalize(child, _end, (child.process,), exitpriority=10)
+        return child
+
+    def _pack(self, parcel: Parcel[Any]) -> _Packed:
+        if parcel.token not in self._packed:
+            self._packed[parcel.token] = _Packed(parcel.pack(self._shipping()))
+        return self._packed[parcel.token]
+
+    def _drain(self, slot: int) -> list[Event]:
+        connection = self._children[slot].connection
+        events = []
+        for _ in range(_MOST_REPLIES_PER_POLL):
+            try:
+                reply = connection.recv_bytes()
+            except (EOFError, OSError):
+                return [*events, self._lose(slot)]
+            signal, payload = pickle.loads(reply)
+            events.append(Event(slot, Signal(signal), payload))
+            if signal == Signal.FINISHED:
+                self._busy.discard(slot)
+            if signal in (Signal.FINISHED, Signal.RAISED) or not connection.poll():
+                break
+        return events
+
+    def _lose(self, slot: int) -> Event:
+        self._busy.discard(slot)
+        return Event(slot, Signal.LOST, self._children.pop(slot).cause_of_death())
+
+
+def _bury(children: list[Child]) -> None:
+    for child in children:
+        child.kill()
+    for child in children:
+        child.process.join()
+
+
+def _end(process: Any) -> None:
+    if process.is_alive():
+        process.terminate()
