@@ -61,6 +61,7 @@ def _scan(code: CodeType, summary: Summary) -> str:
         elif step.opname not in _LAYOUT:
             steps.append(step)
     body = []
+    argument: Any
     for index, step in enumerate(steps):
         if step.opcode in _JUMPS:
             argument = position[step.argval]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import re
 import sys
 import types
 from collections.abc import Callable
@@ -19,23 +20,11 @@ if TYPE_CHECKING:
     from gridrun.keys.values import Walker
 
 # Documentation, locations, and caches that Python fills as it goes.
-_INCIDENTAL = frozenset(
-    [
-        "__dict__",
-        "__weakref__",
-        "__doc__",
-        "__module__",
-        "__firstlineno__",
-        "__static_attributes__",
-        "__slotnames__",
-        "_abc_impl",
-        "__annotations__",
-        "__annotate__",
-        "__annotate_func__",
-        "__annotations_cache__",
-        "__signature__",
-    ]
-)
+_INCIDENTAL = {
+    *("__doc__", "__annotations__", "__annotate__", "__annotate_func__", "__signature__"),
+    *("__module__", "__firstlineno__", "__dict__", "__weakref__", "__static_attributes__"),
+    *("__slotnames__", "_abc_impl", "__annotations_cache__"),
+}
 _ANY_GLOBAL = {"globals", "eval", "exec"}
 _ANY_MODULE = {"import_module", "__import__"}
 _HEAP_TYPE, _IMMUTABLE_TYPE = 1 << 9, 1 << 8
@@ -98,7 +87,7 @@ def describe_global(walker: Walker, value: Any, name: str) -> Any:
     return (name, walker.describe(sys.modules[home] if is_compiled else type(value)))
 
 
-def _by_name(walker: Walker, value: Any) -> Any:
+def by_name(walker: Walker, value: Any) -> Any:
     """A library's own function or class, if that is what `value` is."""
     home, name = getattr(value, "__module__", None), getattr(value, "__qualname__", "")
     if home in sys.modules and (owner := owner_of_name(home)):
@@ -116,12 +105,12 @@ def _wrapper(names: tuple[str, ...], walker: Walker, value: Any) -> Any:
 
 
 def _cached_function(walker: Walker, function: Any) -> Any:
-    if named := _by_name(walker, function):
+    if named := by_name(walker, function):
         return named
     # What it returns now may come from a file or a global that has changed since.
     parts = (function.__wrapped__, function.cache_parameters())
     description = ("cached", walker.describe(parts), walker.unordered(lru.entries(function)))
-    walker.definitions.add(id(function))
+    walker.definitions[id(function)] = function
     return description
 
 
@@ -134,8 +123,9 @@ def _compiled_function(walker: Walker, function: Any) -> Any:
 def _function(walker: Walker, function: types.FunctionType) -> Any:
     namespace = function.__globals__
     owner = owner_of(namespace)
-    if owner and (named := _by_name(walker, function)):
+    if owner and (named := by_name(walker, function)):
         return named
+    description: Any
     if owner == PYTHON and hasattr(function, "registry"):  # singledispatch, without its cache
         description = ("dispatch", walker.describe(function.registry))
     elif owner:  # made by a library at run time, as by a decorator
@@ -144,7 +134,7 @@ def _function(walker: Walker, function: types.FunctionType) -> Any:
     else:
         return _user_function(walker, function)
     if owner_of_name(function.__module__ or "") is None:
-        walker.definitions.add(id(function))
+        walker.definitions[id(function)] = function
     return description
 
 
@@ -166,7 +156,7 @@ def _user_function(walker: Walker, function: types.FunctionType) -> Any:
         raise
     walker.parts[where].add(digest((summary.digest, _literals(bindings))))
     modules.note_user_code(walker, namespace)
-    walker.definitions.add(id(function))
+    walker.definitions[id(function)] = function
     return (function.__name__, summary.digest, bindings, used, imported)
 
 
@@ -185,10 +175,20 @@ def _bindings(walker: Walker, function: types.FunctionType, summary: Summary) ->
     return walker.named(bound.items(), f"`{function.__name__}`") + through_modules
 
 
+def computed_globals(namespace: dict[str, Any], summary: Summary) -> list[str]:
+    """Globals that code can reach without naming them in an instruction."""
+    if _ANY_GLOBAL & summary.globals.keys() or {"sys", "modules"} <= summary.names:
+        return modules.public_names(namespace)
+    if summary.names & {"query", "eval"}:  # pandas looks up "@name"
+        return [
+            name for name in re.findall(r"@(\w+)", " ".join(summary.strings)) if name in namespace
+        ]
+    return []
+
+
 def _globals(walker: Walker, namespace: dict[str, Any], summary: Summary) -> list[Any]:
     uses = dict(summary.globals)
-    if _ANY_GLOBAL & uses.keys():
-        uses.update((name, {()}) for name in modules.public_names(namespace))
+    uses.update((name, {()}) for name in computed_globals(namespace, summary))
     builtins = vars(sys.modules["builtins"])
     described = []
     for name, chains in sorted(uses.items()):
@@ -213,7 +213,7 @@ def _class(walker: Walker, cls: type) -> Any:
     if fixed and (owner := owner or owner_of_name(cls.__module__)):
         return (cls.__module__, cls.__qualname__, walker.library(owner))
     bases = [walker.describe(base) for base in (type(cls), *cls.__bases__)]
-    if owner and (named := _by_name(walker, cls)):
+    if owner and (named := by_name(walker, cls)):
         return (named, bases, _patches(walker, cls))
     if modules.is_extension(namespace):
         return (cls.__qualname__, bases, walker.describe(home))
@@ -223,7 +223,7 @@ def _class(walker: Walker, cls: type) -> Any:
         return (cls.__name__, bases, members, walker.library(owner))
     walker.parts[where].add(digest(([base.__name__ for base in cls.__bases__], _literals(members))))
     modules.note_user_code(walker, namespace)
-    walker.definitions.add(id(cls))
+    walker.definitions[id(cls)] = cls
     return (cls.__name__, bases, members)
 
 

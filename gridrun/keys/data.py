@@ -49,7 +49,7 @@ def _elements(walker: Walker, array: Any) -> Any:
         return (str(dtype), [walker.cells(block.tolist()) for block in _blocks(array)])
     hasher = xxh3_128()
     for block in _blocks(array):
-        hasher.update(np.ascontiguousarray(block).view(np.uint8))
+        hasher.update(np.ascontiguousarray(block).view(np.uint8).data)
         if dtype.kind in "US":
             texts = block.tolist()
             walker.note_cells(texts if dtype.kind == "U" else [t.decode("latin1") for t in texts])
@@ -72,6 +72,7 @@ def _scalar(walker: Walker, value: Any) -> Any:
 
 def _pandas_extras(walker: Walker, value: Any) -> Any:
     subclass_state = {name: getattr(value, name, None) for name in value._metadata}
+    subclass_state.pop("_name", None)
     labels = value.flags.allows_duplicate_labels
     return walker.describe((type(value), value.index, value.attrs, labels, subclass_state))
 
@@ -87,13 +88,13 @@ def _pandas_frame(walker: Walker, frame: Any) -> Any:
     # A band of rows at a time, so that the columns of a row-major block are read from the cache.
     for start in range(0, len(frame), _FRAME_ROWS):
         for values, hasher in numeric:
-            hasher.update(np.ascontiguousarray(values[start : start + _FRAME_ROWS]))
+            hasher.update(np.ascontiguousarray(values[start : start + _FRAME_ROWS]).data)
     digests = [hasher.digest() for _, hasher in numeric]
-    return (_pandas_extras(walker, frame), walker.describe(frame.columns), described, digests)
+    return (_pandas_extras(walker, frame), walker.labels(frame.columns), described, digests)
 
 
 def _pandas_series(walker: Walker, series: Any) -> Any:
-    name = walker.describe(series.name)
+    name = walker.labels(series.name)
     return (_pandas_extras(walker, series), name, _pandas_values(walker, series.array))
 
 
@@ -121,6 +122,8 @@ def _pandas_values(walker: Walker, array: Any) -> Any:
         parts = (array.__arrow_array__(),)
     elif hasattr(array, "asi8"):
         parts = (array.asi8,)
+    elif isinstance(dtype, pandas.IntervalDtype):
+        parts = (array.left, array.right)
     elif isinstance(dtype, pandas.SparseDtype):
         parts = (array.sp_values, array.sp_index.to_int_index().indices, len(array), array.kind)
     elif type(array).__name__ in ("IntegerArray", "FloatingArray", "BooleanArray"):
@@ -132,8 +135,8 @@ def _pandas_values(walker: Walker, array: Any) -> Any:
 
 def _arrow_table(walker: Walker, table: Any) -> Any:
     fields = [(field.name, field.nullable, field.metadata) for field in table.schema]
-    shape = (type(table), table.num_rows, fields, table.schema.metadata)
-    return walker.describe((shape, table.columns))
+    schema = walker.labels((type(table), table.num_rows, fields, table.schema.metadata))
+    return (schema, walker.describe(table.columns))
 
 
 def _arrow_array(walker: Walker, array: Any) -> Any:
@@ -179,6 +182,7 @@ def _lazy(walker: Walker, value: Any) -> Any:
 
 
 def _sparse(walker: Walker, matrix: Any) -> Any:
+    arrays: list[Any]
     if matrix.format == "dok":
         arrays = [list(matrix.items())]
     else:

@@ -33,17 +33,16 @@ def interpret(event: str, arguments: tuple[Any, ...], frame: FrameType) -> list[
         return [("variable", arguments[0])] if _user_asks(frame) else []
     if event == "exec":
         return _imported(arguments[0])
-    if not isinstance(arguments[0], str | bytes | os.PathLike) and event not in _LISTINGS:
+    if not isinstance(arguments[0], str | bytes | os.PathLike | None):
         return []  # a descriptor, whose opening was seen
-    if isinstance(arguments[0], int):
-        return []
     path = os.fsdecode(arguments[0] or ".")
     if is_ignored(path) or _is_machinery(frame, event):
         return []
     if event == "open":
-        return [(action, path) for action in _opening(arguments[2])]
+        return [(action, path) for action in _opening(path, arguments[2])]
     if event == "os.rename":
-        return [("file", path), ("create", os.fsdecode(arguments[1]))]
+        target = os.fsdecode(arguments[1])
+        return [("file", path), ("write" if os.path.isdir(path) else "create", target)]
     if event == "os.mkdir":
         return [] if os.path.exists(path) else [("create", path)]
     if event == "sqlite3.connect":
@@ -61,7 +60,11 @@ def is_ignored(path: str) -> bool:
     return "__pycache__" in full or owner_of_file(full) is not None
 
 
-def _opening(flags: int) -> list[str]:
+def _opening(path: str, flags: int) -> list[str]:
+    if os.path.isdir(path):  # as tempfile does on its way to a new file
+        return []
+    if flags & os.O_EXCL and os.path.lexists(path):
+        return ["exists"]
     if flags & (os.O_TRUNC | os.O_EXCL):
         return ["create"]
     if flags & os.O_WRONLY:
@@ -110,6 +113,8 @@ def _is_machinery(start: FrameType, event: str) -> bool:
             return True
         direct = direct and (owner == PYTHON or owner.name in _PLUMBING)
         if direct and name.startswith(_MACHINERY) and frame.f_code.co_name not in _RUNNERS:
+            return True
+        if direct and event == "stat" and name == "shutil":
             return True
         if direct and event != "os.mkdir" and frame.f_code.co_name.startswith(_HOUSEKEEPING):
             return True

@@ -1,5 +1,6 @@
 """The state of files and folders, and which strings name them."""
 
+import glob
 import os
 import re
 import stat
@@ -96,6 +97,13 @@ def is_broad(folder: str) -> bool:
     return any((os.path.realpath(place) + os.sep).startswith(inside) for place in places)
 
 
+def files_called(folder: str, name: str) -> list[str]:
+    """The files right in a folder that a name, or a bare extension, could stand for."""
+    pattern = "*" * bool(_EXTENSION.match(name)) + glob.escape(name.lstrip("/\\"))
+    matches = glob.glob(os.path.join(glob.escape(folder), pattern))
+    return [it for it in matches if os.path.isfile(it) and not it.endswith(_CODE_ENDINGS)]
+
+
 class PathFinder:
     """Picks paths out of strings, with no system call for an ordinary word or sentence."""
 
@@ -107,8 +115,12 @@ class PathFinder:
             return frozenset()
 
     @cached_property
-    def _starts(self) -> frozenset[str]:
-        return self._here | {"", ".", "..", "~", "file:"}
+    def _nested(self) -> re.Pattern[str]:
+        """Finds, among strings joined by NULs, those that start with a folder that exists."""
+        with os.scandir() as entries:
+            starts = [entry.name for entry in entries if entry.is_dir()]
+        choices = "|".join(map(re.escape, [*starts, ".", "..", "~", "file:", ""]))
+        return re.compile(rf"\0((?:{choices}|[A-Za-z]:)[/\\][^\0]*)")
 
     def possible(self, text: str) -> str | None:
         """The path that one string names, or could name once a file appears."""
@@ -123,12 +135,10 @@ class PathFinder:
     def existing(self, texts: Sequence[str]) -> set[str]:
         """Those of many strings that name something now."""
         found = set(self._here.intersection(texts))
-        if os.sep != "/":
-            found.update(it for it in texts if os.sep in it or it[1:3] == ":/")
-        starts = self._starts
-        nested = {it for it in texts if "/" in it and it.partition("/")[0] in starts}
+        joined = "\0".join(["", *texts])
+        nested = set(self._nested.findall(joined)) if "/" in joined or os.sep in joined else ()
         paths = list(filter(None, map(self.possible, nested)))
-        parents = {path: os.path.expanduser(path.rpartition("/")[0] or "/") for path in paths}
+        parents = {path: os.path.expanduser(os.path.dirname(path)) for path in paths}
         real = set(filter(os.path.isdir, set(parents.values())))
         found.update(path for path in paths if parents[path] in real)
         return {path for path in found if os.path.exists(os.path.expanduser(path))}

@@ -42,6 +42,11 @@ def _listing(path: str) -> str:
         return ABSENT
 
 
+def _library(name: str) -> str:
+    builds = builds_by_name(name)
+    return digest(sorted(builds.items())) if builds else UNKNOWN
+
+
 def _variable(name: str) -> str:
     value = os.environ.get(name) if name else "\0".join(sorted(os.environ))
     # Values can be secrets, so the hash is one that cannot be inverted.
@@ -56,7 +61,7 @@ _KINDS: dict[str, tuple[Callable[[str], str], str]] = {
     "exists": (_presence, "`{}` appeared or disappeared"),
     "left": (lambda path: str(os.path.lexists(path)), "the file `{}` that it wrote is gone"),
     "variable": (_variable, "the environment variable `{}` changed"),
-    "library": (lambda name: digest(builds_by_name(name)), "the library `{}` changed"),
+    "library": (_library, "the library `{}` changed"),
 }
 
 

@@ -61,7 +61,7 @@ class Fingerprinter:
 
     def __init__(self) -> None:
         self._walker = Walker()
-        self._python = digest(self._walker.library(PYTHON))
+        self._python = self._walker.library(PYTHON)
         self._scope = retention.new_scope(self)
         self._reach: dict[frozenset[Fact], tuple[frozenset[str], frozenset[str], bool]] = {}
 
@@ -92,7 +92,7 @@ class Fingerprinter:
         """The random generators that user code holds, as opposed to parameters."""
         nodes = self._walker.nodes
         held = (
-            fact for key in self._walker.definitions & nodes.keys() for fact in nodes[key].facts
+            fact for key in self._walker.definitions if key in nodes for fact in nodes[key].facts
         )
 
         return list({id(it): it for kind, it in held if kind == "generator"}.values())

@@ -12,11 +12,12 @@ Fact = tuple[str, Any]
 class Node:
     """One object. `own` digests it with a placeholder for each of `edges`, its links in a cycle."""
 
-    __slots__ = ("digest", "done", "edges", "facts", "low", "own", "value")
+    __slots__ = ("digest", "done", "edges", "facts", "keep", "low", "own", "value")
 
-    def __init__(self, value: object, position: int) -> None:
+    def __init__(self, value: object, position: int, keep: bool = False) -> None:
         self.value = value  # keeps its id from being reused
         self.low = position
+        self.keep = keep
         self.edges: list[Node] = []
         self.facts: set[Fact] = set()
         self.own = self.digest = ""
@@ -59,7 +60,7 @@ class Graph:
 
     def _visit(self, value: Any, describe: Callable[[Any], Any], keep: bool) -> Node:
         parent, position, key = self.current, len(self._unfinished), id(value)
-        node = self.current = self.nodes[key] = Node(value, position)
+        node = self.current = self.nodes[key] = Node(value, position, keep)
         self._unfinished.append(node)
         node.own = digest(describe(value))
         self.current = parent
@@ -69,7 +70,10 @@ class Graph:
             if not keep:
                 self._passing.append(key)
         elif node.low == position:
-            for member in self._unfinished[position:]:
+            members = self._unfinished[position:]
+            if not any(member.keep for member in members):
+                self._passing += [id(member.value) for member in members]
+            for member in members:
                 node.facts |= member.facts
                 member.facts, member.done = node.facts, True
             del self._unfinished[position:]

@@ -1,8 +1,9 @@
 """Whose code a file is (Python's, a library's or the user's), and which build a library is."""
 
 import os
-import re
+import string
 import sys
+from bisect import bisect
 from collections.abc import Mapping
 from functools import cache, lru_cache
 from importlib.util import find_spec
@@ -14,10 +15,10 @@ from gridrun.keys.upgrades import changed_since_import
 
 _OWN_FOLDER = os.path.dirname(os.path.dirname(__file__))
 _STANDARD_FOLDERS = (os.path.dirname(os.__file__), os.path.join(sys.base_exec_prefix, "DLLs"))
-_SITE_NAMES = ("site-packages", "dist-packages")
+SITE_NAMES = ("site-packages", "dist-packages")
+_NAME_CHARACTERS = string.ascii_letters + string.digits + "._-"
 # Only saves a search: a distribution's list of files has the last word.
 _LIKELY = {"sklearn": "scikit_learn", "imblearn": "imbalanced_learn", "dateutil": "python_dateutil"}
-_INSTALLER_FILES = (b"/INSTALLER,", b"/REQUESTED,", b"/direct_url.json,", b"/uv_")
 
 
 class Owner(NamedTuple):
@@ -75,9 +76,9 @@ def owner_of_file(file: str) -> Owner | None:
         prefix = os.path.join(site, "")
         if file.startswith(prefix) and not site.startswith(_STANDARD_FOLDERS[1]):
             owner = Owner(file[len(prefix) :].partition(os.sep)[0].partition(".")[0], site)
-            if _providers(owner, _modified(site)):
+            if owner.name and _providers(owner, _modified(site)):
                 return owner
-    in_site = any(name in file for name in _SITE_NAMES)
+    in_site = any(name in file for name in SITE_NAMES)
     standard = any(file.startswith(folder + os.sep) for folder in _STANDARD_FOLDERS)
     return PYTHON if standard and not in_site else None
 
@@ -95,8 +96,8 @@ def builds(owner: Owner) -> dict[str, str]:
         raise Unfingerprintable(f"the library `{owner.name}`, which is no longer installed")
     found = {}
     for folder in pending:
-        library = _distribution(folder, _modified(folder))
-        if changed_since_import(library.packages, library.build, library.installed):
+        library = _distribution(folder, _modified(folder + os.sep + "RECORD"), _modified(folder))
+        if changed_since_import(library.name, library.packages, library.build, library.installed):
             raise Unfingerprintable(
                 f"the library `{library.name}`, which changed on disk after it was imported "
                 "(restart Python to use the new one)"
@@ -132,7 +133,7 @@ def _normal(name: str) -> str:
 @lru_cache(maxsize=256)
 def _listing(site: str, modified: int) -> dict[str, str]:
     """Metadata folders by name. Outside a site folder, an egg-info marks a source checkout."""
-    endings = (".dist-info", ".egg-info") if site.endswith(_SITE_NAMES) else (".dist-info",)
+    endings = (".dist-info", ".egg-info") if site.endswith(SITE_NAMES) else (".dist-info",)
     try:
         names = sorted(name for name in os.listdir(site) if name.endswith(endings))
     except OSError:  # such as the zip file on every sys.path
@@ -167,26 +168,36 @@ def _provides(folder: str, package: str) -> bool:
 
 
 @cache
-def _distribution(folder: str, modified: int) -> Distribution:
+def _distribution(folder: str, *modified: int) -> Distribution:
     metadata = read_bytes(folder, "METADATA") or read_bytes(folder, "PKG-INFO")
     name, version = ((_field(metadata, key) or ["?"])[0] for key in (b"Name", b"Version"))
     requires = tuple(
-        _normal(re.split(r"[^\w.-]", line)[0])
+        _normal(line[: len(line) - len(line.lstrip(_NAME_CHARACTERS))])
         for line in _field(metadata, b"Requires-Dist")
         if "extra" not in line.partition(";")[2]
     )
-    # Scripts, bytecode and the installer's notes differ between equal installs.
-    rows = sorted(
-        row
-        for row in read_bytes(folder, "RECORD").splitlines()
-        if row[:3] != b"../"
-        and row[-2:] != b",,"
-        and not (b"-info/" in row and any(file in row for file in _INSTALLER_FILES))
-    )
-    tops = {row.partition(b"/")[0] for row in rows}
-    packages = frozenset(os.fsdecode(top).partition(".")[0] for top in tops)
+    rows, packages = _installed_files(read_bytes(folder, "RECORD"))
     build = digest(rows or (metadata, modified))[:16]
-    return Distribution(name, f"{version} {build}", requires, packages, modified / 1e9)
+    return Distribution(name, f"{version} {build}", requires, packages, max(modified) / 1e9)
+
+
+def _installed_files(record: bytes) -> tuple[list[bytes], frozenset[str]]:
+    """Without scripts, bytecode and the installer's notes, which differ between equal installs."""
+    rows = record.splitlines()
+    if b".pyc," in record:
+        rows = [row for row in rows if b".pyc," not in row]
+    rows.sort()
+    kept, packages, start = [], set(), 0
+    while start < len(rows):
+        top = rows[start].partition(b"/")[0]
+        end = max(start + 1, bisect(rows, top + b"/\xff"))
+        if top.endswith(b".dist-info"):
+            kept += [row for row in rows[start:end] if b"/METADATA," in row]
+        elif top != b"..":
+            kept += rows[start:end]
+            packages.add(os.fsdecode(top).partition(".")[0])
+        start = end
+    return kept, frozenset(packages)
 
 
 def _field(metadata: bytes, key: bytes) -> list[str]:

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any
 from gridrun.keys.bytecode import Chain, Import, Summary
 from gridrun.keys.digests import SCALARS, Unfingerprintable, digest
 from gridrun.keys.files import file_digest
-from gridrun.keys.libraries import PYTHON, owner_of, owner_of_name
+from gridrun.keys.libraries import SITE_NAMES, owner_of, owner_of_name
 from gridrun.keys.upgrades import process_start
 
 if TYPE_CHECKING:
@@ -65,8 +65,8 @@ def loaded_user_modules() -> list[ModuleType]:
         for name, module in sorted(sys.modules.items())
         if isinstance(module, ModuleType)
         and name not in ("__main__", "__mp_main__")
-        and vars(module).get("__file__")
-        and not any(folder in vars(module)["__file__"] for folder in ("site-packages", "dist-pack"))
+        and (file := vars(module).get("__file__"))
+        and not any(site in file for site in SITE_NAMES)  # spares a search for each owner
         and owner_of(vars(module)) is None
     ]
 
@@ -129,15 +129,13 @@ def _library_attribute(walker: Walker, module: Any, chain: Chain) -> Any:
         return _describe_use(walker, value, chain[1:])
     if type(value) in SCALARS or value is sys.argv:
         return (value,)
-    if owner_of(vars(module)) == PYTHON and not isinstance(value, FunctionType):
-        return None
     if isinstance(value, FunctionType) and owner_of(value.__globals__) is None:
-        walker.references[module.__name__, (module.__name__, chain[0])] = label(
-            chain[0], vars(module)
-        )
-    elif not isinstance(value, type):
-        return None
-    return walker.describe(value)
+        name = module.__name__
+        walker.references[name, (name, chain[0])] = label(chain[0], vars(module))
+        return walker.describe(value)
+    if isinstance(value, type):
+        return walker.describe(value)
+    return str(getattr(value, "__name__", "")) if callable(value) else None
 
 
 def describe_whole(walker: Walker, module: Any) -> Any:
@@ -157,7 +155,7 @@ def _describe_extension(walker: Walker, module: ModuleType) -> Any:
     file, where = str(module.__file__), label(module.__name__, vars(module))
     if file not in _extension_digests:
         # Python cannot reload one. A notebook's %%cython builds under a name made of its source.
-        rebuilt = not os.path.exists(file) or os.stat(file).st_mtime > process_start()
+        rebuilt = not os.path.exists(file) or os.stat(file).st_mtime > process_start() + 0.02
         if rebuilt and not module.__name__.startswith("_cython_magic_"):
             raise Unfingerprintable(f"{where}, which was built after Python started (restart it)")
         _extension_digests[file] = file_digest(file)

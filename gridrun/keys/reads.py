@@ -12,7 +12,15 @@ from types import FrameType
 from typing import Any, Self
 
 from gridrun.keys import events, hooks, retention
-from gridrun.keys.files import ABSENT, FOLDER, UNKNOWN, file_digest, folder_contents, is_broad
+from gridrun.keys.files import (
+    ABSENT,
+    FOLDER,
+    UNKNOWN,
+    file_digest,
+    files_called,
+    folder_contents,
+    is_broad,
+)
 from gridrun.keys.findings import family, folder_state, merge, state_of
 from gridrun.keys.hooks import active, thread, unwatched
 
@@ -43,8 +51,7 @@ class _Log:
             elif not is_broad(path):
                 self.folders[path] = folder_contents(path)
             else:  # too much to cover, but the code may join it to another name
-                joined = (os.path.join(path, name.lstrip("/\\")) for name in names)
-                paths += filter(os.path.isfile, joined)
+                paths += [file for name in names for file in files_called(path, name)]
 
     def note(self, action: str, name: str, frames: list[FrameType], own_thread: bool) -> None:
         if action in ("create", "write"):
@@ -111,7 +118,10 @@ class Reads:
             Reads._installed = True
         self._depth += 1
         if self._depth == 1:
-            self._entry: FrameType | None = sys._getframe(1)
+            entry: FrameType | None = sys._getframe(1)
+            while entry and entry.f_code.co_name in ("__enter__", "enter_context"):
+                entry = entry.f_back
+            self._entry = entry  # code from here outwards is not the task's
             self._retained: list[dict[str, str]] = []
             if self._paths:
                 self._cover()
@@ -161,7 +171,6 @@ class Reads:
             return
         if enclosing and enclosing[-1]:
             merge(enclosing[-1].log.found, self.found)
-            enclosing[-1].log.written |= log.written if log else set()
         elif not enclosing and threading.current_thread() is not threading.main_thread():
             for other in others:  # any of them may have started this thread
                 merge(other.log.found, self.found)
@@ -170,20 +179,22 @@ class Reads:
 def note_reads(found: Mapping[str, str]) -> None:
     """Add the findings of reused work to the enclosing `Reads`, if there is one."""
     if found:
-        for watch in _audience():
+        for watch in _audience(thread.watches):
             merge(watch.log.found, found)
 
 
-def _audience() -> list[Reads]:
-    """This thread's innermost watch. A thread that has none may work for any watch."""
-    return [watch for watch in thread.watches[-1:] or list(active) if watch]
+def _audience(watches: list[Any]) -> list[Reads]:
+    """A thread's watches, as far out as is not hidden. Without any, it may work for any watch."""
+    if watches or threading.current_thread() is threading.main_thread():
+        return list(takewhile(bool, reversed(watches)))
+    return list(active)
 
 
 def _on_event(event: str, arguments: tuple[Any, ...], frame: FrameType) -> None:
-    own = thread.watches[-2:-1]  # the last hides this function's own I/O
-    audience = own or list(active)
+    own = thread.watches[:-1]  # the last hides this function's own I/O
+    audience = _audience(own)
     try:
-        for action, name in events.interpret(event, arguments, frame):
+        for action, name in events.interpret(event, arguments, frame) if audience else ():
             for watch in audience:
                 frames = list(takewhile(partial(is_not, watch._entry), events.stack(frame)))
                 watch.log.note(action, name, frames, own_thread=bool(own))

@@ -14,6 +14,8 @@ from typing import Any
 import cloudpickle
 
 from gridrun.keys import lru
+from gridrun.keys.bytecode import summarise
+from gridrun.keys.code import computed_globals
 from gridrun.keys.libraries import owner_of
 from gridrun.keys.modules import MODULES, ShippedModule, find, is_extension
 from gridrun.keys.values import LOCKS, WEAK_DICTS, Walker, is_output
@@ -67,6 +69,10 @@ def _reduce_definition(pickler: Any, value: Any) -> Any:
         recipe = lru.reduce(value)
     elif type(value) is FunctionType:
         recipe = pickler._dynamic_function_reduce(value)
+        if owner_of(namespace := value.__globals__) is None:
+            summary = summarise(value.__code__)  # cloudpickle overlooks those of a nested class
+            names = namespace.keys() & {*summary.globals, *computed_globals(namespace, summary)}
+            recipe[2][1]["__globals__"].update((name, namespace[name]) for name in names)
     else:
         recipe = cloudpickle.cloudpickle._dynamic_class_reduce(value)
     home, name = value.__module__, getattr(value, "__qualname__", "")

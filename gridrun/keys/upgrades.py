@@ -12,6 +12,7 @@ from types import CodeType, FunctionType, ModuleType
 
 _IMPORTED_AT = time.time()
 _LOADED_THEN = frozenset(sys.modules)
+_first_builds: dict[str, str] = {}
 
 
 @cache
@@ -25,10 +26,16 @@ def process_start() -> float:
     return time.time() - age
 
 
+def changed_since_import(name: str, packages: frozenset[str], build: str, installed: float) -> bool:
+    loaded = frozenset(package for package in packages if package in sys.modules)
+    if not loaded:
+        return False
+    return _first_builds.setdefault(name, build) != build or _is_stale(loaded, build, installed)
+
+
 @cache
-def changed_since_import(packages: frozenset[str], build: str, installed: float) -> bool:
+def _is_stale(loaded: frozenset[str], build: str, installed: float) -> bool:
     """Quick, unless the library was installed while this process ran."""
-    loaded = packages & sys.modules.keys()
     if _IMPORTED_AT < installed <= time.time() and loaded & _LOADED_THEN:
         return True
     version = build.partition(" ")[0]

@@ -12,7 +12,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from itertools import chain
-from types import MappingProxyType, ModuleType
+from types import BuiltinFunctionType, MappingProxyType, ModuleType
 from typing import Any
 
 import numpy as np
@@ -27,7 +27,7 @@ from gridrun.keys.libraries import PYTHON, Owner, builds
 LOCKS = {type(threading.Lock()): threading.Lock, type(threading.RLock()): threading.RLock}
 WEAK_DICTS = (weakref.WeakKeyDictionary, weakref.WeakValueDictionary)
 _INERT = (logging.Logger, logging.Handler, *LOCKS)
-_GENERATORS = (np.random.RandomState, np.random.Generator, np.random.BitGenerator, random.Random)
+_GENERATORS = (np.random.RandomState, np.random.Generator, random.Random)
 _SINGLETONS = {
     id(np.random.mtrand._rand): "numpy's global generator",
     id(random.random.__self__): "Python's global generator",  # type: ignore[attr-defined]
@@ -36,6 +36,7 @@ _SINGLETONS = {
 }
 _QUIET = SCALARS - {str}  # need no second look
 _MANY = 32
+_RUN = 2048  # values at a time, which stay in the processor's cache through several passes
 
 
 class Walker(Graph):
@@ -46,10 +47,11 @@ class Walker(Graph):
         self.parts: defaultdict[str, set[str]] = defaultdict(set)
         self.libraries: dict[Owner, dict[str, str]] = {}
         self.user_modules: dict[str, ModuleType] = {}
-        self.definitions: set[int] = set()  # ids of user code that can travel by value
+        self.definitions: dict[int, object] = {}  # user code that can travel by value
         self.attributes: defaultdict[int, dict[str, Any]] = defaultdict(dict)  # of user modules
         # Labels of what cannot, by the module to import and a chain that starts at a module.
         self.references: dict[tuple[str, Chain], str] = {}
+        self._builds: dict[Owner, str] = {}
         self._finder = PathFinder()
         self._paths: dict[str, str | None] = {}
         self._open: list[tuple[object, int]] = []
@@ -90,6 +92,8 @@ class Walker(Graph):
         """A run of values, at C speed where they are scalars or flat records."""
         if len(items) < _MANY:
             return [self.describe(item) for item in items]
+        if len(items) > _RUN:
+            return ("runs", [self.cells(items[n : n + _RUN]) for n in range(0, len(items), _RUN)])
         kinds = set(map(type, items))
         if kinds <= SCALARS:
             if str in kinds:
@@ -102,6 +106,13 @@ class Walker(Graph):
                 return (kinds.pop().__name__, list(map(len, items)), self.cells(flat))
         return [self.describe(item) for item in items]
 
+    def labels(self, value: Any) -> Any:
+        """Names of columns, which name no files even where a folder is called the same."""
+        before = set(self.current.facts)
+        description = self.describe(value)
+        self.current.facts -= {fact for fact in self.current.facts - before if fact[0] == "path"}
+        return description
+
     def note_text(self, text: str) -> None:
         if text not in self._paths:
             self._paths[text] = self._finder.possible(text)
@@ -111,12 +122,13 @@ class Walker(Graph):
     def note_cells(self, texts: Sequence[str]) -> None:
         self.current.facts.update(("path", path) for path in self._finder.existing(texts))
 
-    def library(self, owner: Owner) -> Any:
+    def library(self, owner: Owner) -> str:
         if owner not in self.libraries:
             self.libraries[owner] = builds(owner)
+            self._builds[owner] = digest(sorted(self.libraries[owner].items()))
         if owner != PYTHON:
             self.current.facts.add(("library", owner.name))
-        return sorted(self.libraries[owner].items())
+        return self._builds[owner]
 
     def _describer(self, cls: type) -> Callable[[Any], Any]:
         if cls in (list, tuple, dict, MappingProxyType):
@@ -172,6 +184,8 @@ class Walker(Graph):
             return (self.describe(cls), self.describe(dict(value)))
         if isinstance(value, threading.local):
             return self._plain((), value)
+        if isinstance(value, BuiltinFunctionType) and (named := code.by_name(self, value)):
+            return named
         recipe = _reduce(value)
         # What user code leaves out of a pickle still acts in this process.
         own = getattr(value, "__dict__", {}) if code.is_users(cls) else {}
