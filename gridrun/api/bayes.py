@@ -69,7 +69,7 @@ class BayesSearchCV(Search):
         progress: ProgressMode | None = None,
         keep_predictions: bool | None = None,
     ) -> None:
-        vars(self).update(self._take_options(locals()))
+        self.__dict__.update(self._take_options(locals()))
 
     def _check_size(self) -> None:
         self._guiding_metric()

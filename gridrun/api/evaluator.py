@@ -234,13 +234,13 @@ def results_of(ticket: Ticket) -> list[dict[str, Any]]:
         failure = record and record.failure
         result = {
             "fit_error": failure.details if failure and failure.stage != "score" else None,
-            "test_scores": scoring.shape(record and record.test),
+            "test_scores": scoring.shape(record.test if record else None),
             "n_test_samples": listing.sizes[fold][1],
             "fit_time": record.fit_time if record else float("nan"),
             "score_time": record.score_time if record else float("nan"),
         }
         if work.request.train_scores:
-            result["train_scores"] = scoring.shape(record and (record.train or {}))
+            result["train_scores"] = scoring.shape(record.train or {} if record else None)
         results.append(result)
     return results
 

@@ -58,7 +58,7 @@ class Experiment:
                 candidate_keys=[key_or_unique(each) for each in full],
                 splits=seeds or [0],
                 sizes=[],
-                fold_keys=[f"seed {seed}" for seed in seeds or [None]],
+                fold_keys=[f"seed {seed}" for seed in seeds] if seeds else ["no seed"],
                 task_candidates=[row for row in range(len(params)) for _ in splits],
                 task_folds=list(splits) * len(params),
                 reused=[],

@@ -29,7 +29,7 @@ class _Halving(Search):
 
 
 class HalvingGridSearchCV(_Halving, halving.HalvingGridSearchCV):
-    """scikit-learn's `HalvingGridSearchCV`: cached, resumable, and sharing work between candidates.
+    """scikit-learn's `HalvingGridSearchCV`: cached, resumable, and sharing work.
 
     It takes scikit-learn's parameters and the options of `set_config`. It has scikit-learn's
     attributes, the method `plan`, and after `fit` the `Run` in `run_`.
@@ -67,7 +67,7 @@ class HalvingGridSearchCV(_Halving, halving.HalvingGridSearchCV):
 
 
 class HalvingRandomSearchCV(_Halving, halving.HalvingRandomSearchCV):
-    """scikit-learn's `HalvingRandomSearchCV`: cached, resumable, and sharing work between candidates.
+    """scikit-learn's `HalvingRandomSearchCV`: cached, resumable, and sharing work.
 
     It takes scikit-learn's parameters and the options of `set_config`. It has scikit-learn's
     attributes, the method `plan`, and after `fit` the `Run` in `run_`.

@@ -41,7 +41,7 @@ def permutation_test_score(
     timeout: float | None = None,
     progress: ProgressMode | None = None,
 ) -> tuple[float, NDArray[Any], float]:
-    """scikit-learn's `permutation_test_score`, cached and resumable, with the options of `set_config`."""
+    """scikit-learn's `permutation_test_score`, cached, with the options of `set_config`."""
     scorer = check_scoring(estimator, scoring=scoring)
     arguments = check_arguments("permutation_test_score", locals() | {"verbose": 0}, scorer)
     refuse_if_too_large(n_permutations, "Lower n_permutations.")

@@ -88,7 +88,7 @@ class RaceSearchCV(Search):
         progress: ProgressMode | None = None,
         keep_predictions: bool | None = None,
     ) -> None:
-        vars(self).update(self._take_options(locals()))
+        self.__dict__.update(self._take_options(locals()))
 
     def _splitter(self, y: Any) -> Any:
         if self.cv is not None:
@@ -187,7 +187,7 @@ def survivors(scores: NDArray[np.float64], alpha: float) -> NDArray[np.intp]:
     freedom = (len(distinct) - 1) * (folds - 1)
     error = np.sqrt(2 * (residuals**2).sum() / freedom / folds)
     means = scores[rows].mean(axis=1)
-    return rows[means.max() - means <= stats.t.isf(alpha, freedom) * error]
+    return np.compress(means.max() - means <= stats.t.isf(alpha, freedom) * error, rows)
 
 
 def _ranks(means: NDArray[np.float64], counts: NDArray[np.int64]) -> NDArray[np.int32]:

@@ -92,7 +92,7 @@ class Search(BaseSearchCV):
 
     def _take_options(self, arguments: dict[str, Any]) -> dict[str, Any]:
         """Keep the options among a constructor's `locals()`, and return its other parameters."""
-        vars(self).update({name: arguments[name] for name in OPTION_NAMES})
+        self.__dict__.update({name: arguments[name] for name in OPTION_NAMES})
         taken = {"self", "__class__", *OPTION_NAMES}
         return {name: value for name, value in arguments.items() if name not in taken}
 

@@ -6,6 +6,7 @@ from itertools import count
 from typing import Any, TypeVar
 
 import numpy as np
+from numpy.random.mtrand import get_bit_generator
 from xxhash import xxh3_64_hexdigest, xxh3_128_intdigest, xxh32_intdigest
 
 from gridrun.engine.entropy import Entropy
@@ -22,7 +23,7 @@ class Draw:
     """`call` identifies the call, so that only the same one resumes an interrupted draw."""
 
     def __init__(self, store: Store | None, call: str | None) -> None:
-        generator: Any = np.random.get_bit_generator()  # type: ignore[no-untyped-call]
+        generator: Any = get_bit_generator()
         self._entry = self._start = np.random.get_state(legacy=False)
         self.seeded = generator.seed_seq is None and not is_contested()
         self._fresh = os.urandom(8).hex()
@@ -53,7 +54,7 @@ class Draw:
 
     def propose(self, make: Callable[[], T]) -> T:
         """Make folds or candidates, so that a resumed run makes the same."""
-        generator = np.random.get_bit_generator()  # type: ignore[no-untyped-call]
+        generator = get_bit_generator()
         before = peek(generator)
         entropy = Entropy(foreign=False, source=self._entropy)
         with entropy:

@@ -116,8 +116,8 @@ class Scheduler:
             case Signal.FINISHED:
                 self._requeue(event.slot, self._running.pop(event.slot))
             case Signal.LOST:
-                summary = f"The task crashed: {event.payload}."
-                self._blame(event.slot, Failure("crash", summary, summary))
+                summary = f"The task crashed: {event.payload.cause}."
+                self._blame(event.slot, Failure("crash", summary, summary), event.payload.certain)
             case Signal.RAISED:
                 raise event.payload.error
 
@@ -155,7 +155,7 @@ class Scheduler:
             self.workers.stop(slot)
             self._blame(slot, Failure("timeout", summary, summary, float(limit)))
 
-    def _blame(self, slot: int, failure: Failure) -> None:
+    def _blame(self, slot: int, failure: Failure, certain: bool = True) -> None:
         running = self._running.pop(slot)
         if running.since is None:
             self._false_starts[slot] = self._false_starts.get(slot, 0) + 1
@@ -169,7 +169,7 @@ class Scheduler:
             placement = order.placement(task)
             suspect = placement.speculative if failure.limit else bool(placement.path)
             order.leftovers += (([other], True) for other in others)
-            if suspect and not running.alone:
+            if (suspect or not certain) and not running.alone:
                 order.leftovers.appendleft(([task], True))
             else:
                 seconds = time.monotonic() - running.since

@@ -94,7 +94,7 @@ class Session:
         self._advised = False
         with unwatched():
             folder = locate(options.cache)
-            self.store = folder and Store(folder, None if call.dry else call.header.id)
+            self.store = Store(folder, None if call.dry else call.header.id) if folder else None
             self.draw = Draw(self.store, call.identity)
         self.lookup = Lookup(self.store, self.draw.slots(), options.timeout)
 

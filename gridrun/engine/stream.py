@@ -12,6 +12,7 @@ import threading
 from typing import Any
 
 import numpy as np
+from numpy.random.mtrand import get_bit_generator, set_bit_generator
 
 _STATE_BYTES = 625 * 4  # the Mersenne Twister's words, then its position
 
@@ -24,7 +25,7 @@ class MT19937(np.random.MT19937):  # NumPy accepts legacy states only under this
     def _legacy_seeding(self, seed: Any) -> None:
         if self.stream:
             self.stream.note_seeding(seed)
-        super()._legacy_seeding(seed)  # type: ignore[misc]
+        super()._legacy_seeding(seed)
 
     def __reduce__(self) -> Any:
         plain = np.random.MT19937(0)
@@ -66,9 +67,9 @@ class Stream:
                 self._generator = _place.owners[0].callers
                 self._start = peek(self._generator)
                 return
-            self.callers: Any = np.random.get_bit_generator()  # type: ignore[no-untyped-call]
+            self.callers: Any = get_bit_generator()
             self._generator = _place.spare.pop() if _place.spare else MT19937(0)
-            np.random.set_bit_generator(self._generator)  # type: ignore[no-untyped-call]
+            set_bit_generator(self._generator)
             self._reseed(self._seed)
             _place.owners.append(self)
 
@@ -83,7 +84,7 @@ class Stream:
             self._generator.stream = None
             _place.spare.append(self._generator)
             _place.owners.pop()
-            np.random.set_bit_generator(self.callers)  # type: ignore[no-untyped-call]
+            set_bit_generator(self.callers)
 
     @property
     def moved(self) -> bool:

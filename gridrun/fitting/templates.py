@@ -1,7 +1,6 @@
 """Unfitted, configured estimators, made and copied without paying for `clone` each time."""
 
 from collections.abc import Iterator
-from functools import cache
 from types import BuiltinFunctionType, FunctionType, NoneType
 from typing import Any
 
@@ -16,9 +15,8 @@ ATOMS = frozenset(
 )
 
 
-@cache
 def class_name(cls: type) -> str:
-    """As "sklearn.Ridge". A subclass has another name, and a class need not be imported to match."""
+    """As "sklearn.Ridge". A subclass has another name, and matching needs no import."""
     return f"{cls.__module__.partition('.')[0]}.{cls.__qualname__}"
 
 
@@ -62,11 +60,9 @@ def is_replicable(template: Any) -> bool:
     return True
 
 
-@cache
 def _keeps_state_in_dict(cls: type) -> bool:
-    in_python = all(base is object or "__dict__" in dir(base) for base in cls.__mro__)
-    slotted = any(vars(base).get("__slots__") for base in cls.__mro__)
-    return in_python and not slotted and cls.__new__ is object.__new__  # type: ignore[comparison-overlap]
+    slotted = any(getattr(base, "__slots__", None) for base in cls.__mro__)
+    return not slotted and cls.__new__ is object.__new__  # type: ignore[comparison-overlap]
 
 
 def replicate(value: Any) -> Any:

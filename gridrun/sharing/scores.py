@@ -1,4 +1,4 @@
-"""Scoring from predictions: each is made once for all metrics, and each distinct one scored once."""
+"""Scoring from predictions: each is made once for all metrics, and equal ones scored once."""
 
 from collections.abc import Callable
 from functools import partial

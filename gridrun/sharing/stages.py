@@ -124,8 +124,7 @@ class Memory:
         self, fold: FoldState, needed: set[str], route: set[str], incoming: int = 0
     ) -> None:
         """Drop what is not `needed` if much is held, and what rules keep off the `route`."""
-        for key in [key for key in self.shelves if key[0] not in route]:
-            del self.shelves[key]
+        self.shelves = {key: shelf for key, shelf in self.shelves.items() if key[0] in route}
         while len(self.folds) > 1 and self._size() + incoming > _SPARE_BYTES:
             del self.folds[next(iter(self.folds))]
         for key in [key for key in fold.stages if key not in needed]:

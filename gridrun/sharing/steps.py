@@ -34,7 +34,7 @@ class Setting:
 class LentPart:
     def __init__(self, side: str, source: Source, watch: Watch, harmless: bool) -> None:
         self.side = side
-        self._lend = lambda: source.lend(watch, harmless)
+        self._lend: Callable[[], Any] = lambda: source.lend(watch, harmless)
 
     @cached_property
     def X(self) -> Any:

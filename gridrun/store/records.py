@@ -46,7 +46,7 @@ class Record:
 
     def encode(self) -> bytes:
         values = [self.test, self.train, self.fit_time, self.score_time, self.spent]
-        rare = [self.predictions, self.failure and list(self.failure)]
+        rare: list[Any] = [self.predictions, self.failure and list(self.failure)]
         rare += [[list(warned) for warned in self.warnings], self.reads]
         rare += [self.used_global_generator, self.used_entropy, self.warned_after_fit]
         return codec.dumps(values + rare if any(rare) else values)

@@ -11,6 +11,8 @@ Shipping = Callable[[], AbstractContextManager[None]]  # entered while a parcel 
 
 
 class Job(Protocol):
+    alone: bool  # one task, run to find out whether it is the one that kills workers
+
     @property
     def parcels(self) -> Sequence[Parcel[Any]]:
         """What a worker must hold before it can unpickle the job."""
@@ -23,8 +25,13 @@ class Signal(IntEnum):
     STARTED = 1  # the worker has all that the job needs
     RESULT = 2  # with what the job yielded
     FINISHED = 3
-    LOST = 4  # the worker died, with the cause; the slot is free again
+    LOST = 4  # the worker died, with its `Death`; the slot is free again
     RAISED = 5  # with the exception that ended the job
+
+
+class Death(NamedTuple):
+    cause: str
+    certain: bool = True  # it came during the first task that the job had not reported
 
 
 class Event(NamedTuple):

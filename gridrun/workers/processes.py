@@ -13,7 +13,7 @@ from multiprocessing.connection import wait
 from multiprocessing.reduction import send_handle
 from typing import IO, Any
 
-from gridrun.workers.contract import Event, Job, Shipping, Signal
+from gridrun.workers.contract import Death, Event, Job, Shipping, Signal
 from gridrun.workers.launch import Child, can_fork, launch
 from gridrun.workers.parcels import Parcel
 
@@ -147,7 +147,7 @@ class Processes:
 
     def _drain(self, slot: int) -> list[Event]:
         connection = self._children[slot].connection
-        events = []
+        events: list[Event] = []
         for _ in range(_MOST_REPLIES_PER_POLL):
             try:
                 reply = connection.recv_bytes()
@@ -163,7 +163,7 @@ class Processes:
 
     def _lose(self, slot: int) -> Event:
         self._busy.discard(slot)
-        return Event(slot, Signal.LOST, self._children.pop(slot).cause_of_death())
+        return Event(slot, Signal.LOST, Death(self._children.pop(slot).cause_of_death()))
 
 
 def _bury(children: list[Child]) -> None:

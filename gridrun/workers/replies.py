@@ -82,7 +82,7 @@ def subclasses(base: type) -> set[type]:
     """`base` and every loaded class that derives from it."""
     found, frontier = {base}, [base]
     while frontier:
-        children = set(type.__subclasses__(frontier.pop())) - found
+        children: set[type] = set(type.__subclasses__(frontier.pop())) - found
         found |= children
         frontier += children
     return found
