@@ -1,6 +1,5 @@
 """Fitting one step on a stage: by a rule where one applies, else by its own `fit`."""
 
-import time
 from collections.abc import Callable, Hashable, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
@@ -13,6 +12,7 @@ from gridrun.engine.watch import Watch, current_watch
 from gridrun.fitting.candidates import Blueprint
 from gridrun.fitting.templates import ATOMS
 from gridrun.sharing.copies import content
+from gridrun.sharing.probe import clock
 from gridrun.sharing.routes import Link, Membership
 from gridrun.sharing.rule import Fitted, Scope, StandDown
 from gridrun.sharing.stages import Memory, Shelf, Source, Stage
@@ -89,10 +89,10 @@ class StepFit:
         return shared.value
 
     def fit(self) -> Fitted:
-        started = time.perf_counter()
+        started = clock()
         fitted = self._by_rule() or self._by_itself()
         if fitted.seconds is None:
-            fitted.seconds = time.perf_counter() - started + self._borrowed
+            fitted.seconds = clock() - started + self._borrowed
         return fitted
 
     def _by_rule(self) -> Fitted | None:
