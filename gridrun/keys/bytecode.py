@@ -60,6 +60,7 @@ def _scan(code: CodeType, summary: Summary) -> str:
             steps.pop()
         elif step.opname not in _LAYOUT:
             steps.append(step)
+    cells = {*code.co_cellvars, *code.co_freevars}
     body = []
     argument: Any
     for index, step in enumerate(steps):
@@ -69,7 +70,7 @@ def _scan(code: CodeType, summary: Summary) -> str:
             argument = _constant(code.co_consts[step.arg or 0], summary)
         else:
             argument = (step.arg, step.argval if isinstance(step.argval, str) else None)
-            _note_use(steps, index, summary)
+            _note_use(steps, index, summary, cells)
         body.append((step.opname, argument))
     handlers = [
         (position[it.start], position.get(it.end), position[it.target], it.depth, it.lasti)
@@ -94,13 +95,15 @@ def _constant(value: Any, summary: Summary) -> Any:
     return value
 
 
-def _note_use(steps: list[dis.Instruction], index: int, summary: Summary) -> None:
+def _note_use(steps: list[dis.Instruction], index: int, summary: Summary, cells: set[str]) -> None:
     step = steps[index]
     if step.opname in _GLOBAL_LOADS:
         summary.globals[step.argval].add(_chain(steps, index + 1))
     elif step.opname == "IMPORT_NAME":
         summary.imports += _imports(steps, index)
-    elif step.opcode in _VARIABLES and "LOAD" in step.opname and "CLOSURE" not in step.opname:
+    elif step.opcode in _VARIABLES and "LOAD" in step.opname:
+        if step.argval in cells and "DEREF" not in step.opname:
+            return  # hands the cell to an inner function, whose own uses are noted
         # Python 3.13 fuses two loads, or a store and a load, into one instruction.
         *first, last = step.argval if isinstance(step.argval, tuple) else (step.argval,)
         summary.variables[last].add(_chain(steps, index + 1))

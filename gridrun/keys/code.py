@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 _INCIDENTAL = {
     *("__doc__", "__annotations__", "__annotate__", "__annotate_func__", "__signature__"),
     *("__module__", "__firstlineno__", "__dict__", "__weakref__", "__static_attributes__"),
-    *("__slotnames__", "_abc_impl", "__annotations_cache__"),
+    *("__slotnames__", "_abc_impl", "__annotations_cache__", "__classdictcell__"),
 }
 _ANY_GLOBAL = {"globals", "eval", "exec"}
 _ANY_MODULE = {"import_module", "__import__"}
@@ -70,6 +70,8 @@ def is_users(cls: type) -> bool:
 
 def describe_global(walker: Walker, value: Any, name: str) -> Any:
     """An object that pickles as its name, such as a function written in C."""
+    if type(value).__module__ in ("typing", "typing_extensions"):  # such as a TypeVar
+        return (type(value).__name__, name)
     home = getattr(value, "__module__", None) or type(value).__module__
     if find(home, name.split(".")) is not value:
         homes = [
@@ -83,8 +85,11 @@ def describe_global(walker: Walker, value: Any, name: str) -> Any:
         home = min(homes)
     if owner := owner_of_name(home):
         return (home, name, walker.library(owner))
-    is_compiled = modules.is_extension(vars(sys.modules[home]))
-    return (name, walker.describe(sys.modules[home] if is_compiled else type(value)))
+    namespace = vars(sys.modules[home])
+    if modules.is_extension(namespace):
+        return (name, walker.describe(sys.modules[home]))
+    walker.references[home, (home, name)] = label(name, namespace)
+    return (name, walker.describe(type(value)))
 
 
 def by_name(walker: Walker, value: Any) -> Any:

@@ -20,7 +20,8 @@ UNKNOWN = "unknown"  # a state that never holds
 
 _LARGE_FOLDER = 256 * 2**20  # beyond this many bytes, sizes and times stand for contents
 _CODE_ENDINGS = (".py", ".pyc", ".ipynb")
-_TOOL_FOLDER_MARKS = {"pyvenv.cfg", "CACHEDIR.TAG", "cache.db"}
+_TOOL_FOLDER_MARKS = {"pyvenv.cfg", "CACHEDIR.TAG"}
+_TOOL_FOLDERS = ("__pycache__", "store.gridrun")
 _EXTENSION = re.compile(r"\.[A-Za-z]\w{0,11}$")
 _LOCAL_URL = re.compile(r"^(?:file://|sqlite:///)")
 _digests: dict[tuple[int, ...], str] = {}
@@ -79,7 +80,7 @@ def _data_files(folder: str) -> Iterator[tuple[str, os.stat_result]]:
             subfolders.clear()
             continue
         seen.add(real)
-        subfolders[:] = sorted(it for it in subfolders if it[0] != "." and it != "__pycache__")
+        subfolders[:] = sorted(it for it in subfolders if it[0] != "." and it not in _TOOL_FOLDERS)
         for name in names:
             if name[0] != "." and not name.endswith(_CODE_ENDINGS):
                 path = os.path.join(parent, name)

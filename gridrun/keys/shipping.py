@@ -9,14 +9,14 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from types import FunctionType
-from typing import Any
+from typing import Any, TypeVar
 
 import cloudpickle
 
 from gridrun.keys import lru
 from gridrun.keys.bytecode import summarise
 from gridrun.keys.code import computed_globals
-from gridrun.keys.libraries import owner_of
+from gridrun.keys.libraries import owner_of, owner_of_name
 from gridrun.keys.modules import MODULES, ShippedModule, find, is_extension
 from gridrun.keys.values import LOCKS, WEAK_DICTS, Walker, is_output
 
@@ -53,6 +53,8 @@ def _reduce(pickler: Any, value: Any) -> Any:
         used = [walker.attributes[key] for walker in walkers if key in walker.attributes]
         if used:
             return _reduce_module(pickler, value, {k: v for it in used for k, v in it.items()})
+    if cls is TypeVar and not owner_of_name(value.__module__):
+        return (partial(TypeVar, bound=value.__bound__), (value.__name__, *value.__constraints__))
     if cls in LOCKS:
         return (_new_lock, (cls.__name__,))
     if cls in WEAK_DICTS:

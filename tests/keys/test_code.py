@@ -1,5 +1,9 @@
 import random
 import re
+import shutil
+import subprocess
+import sys
+import sysconfig
 import textwrap
 
 import pytest
@@ -171,6 +175,27 @@ def test_code_counts_as_loaded_not_as_on_disk(project):
     assert key(main.run) == before
     main.A = 2
     assert key(main.run) != before
+
+
+@pytest.mark.skipif(sys.platform != "linux" or not shutil.which("cc"), reason="needs cc on Linux")
+def test_an_extension_module_counts_by_its_binary(project):
+    project.write(
+        "fast.c",
+        """
+        #include <Python.h>
+        static PyObject *run(PyObject *self, PyObject *none) { return PyLong_FromLong(N); }
+        static PyMethodDef methods[] = {{"run", run, METH_NOARGS}, {0}};
+        static PyModuleDef module = {PyModuleDef_HEAD_INIT, "fast", 0, -1, methods};
+        PyMODINIT_FUNC PyInit_fast(void) { return PyModule_Create(&module); }
+        """,
+    )
+    script = "import fast, gridrun.keys as k; print(k.Fingerprinter().of(fast.run).digest)"
+    printed = []
+    for number in (1, 2):
+        flags = ["-shared", "-fPIC", f"-DN={number}", f"-I{sysconfig.get_path('include')}"]
+        subprocess.run(["cc", *flags, "fast.c", "-o", "fast.so"], check=True)
+        printed.append(project.python(script))
+    assert printed[0] != printed[1] == project.python(script)
 
 
 def test_a_numba_function(project):

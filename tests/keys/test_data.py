@@ -147,6 +147,13 @@ def test_times_and_categories_in_arrow_and_polars():
         key(pl.LazyFrame({"a": [1]}))
 
 
+def test_tensors():
+    torch = pytest.importorskip("torch")
+    base = torch.arange(4.0).reshape(2, 2)
+    assert key(base) == key(base.clone())
+    assert_all_differ([base, base.T, base + 1, base.bfloat16(), base.to_sparse(), base[0, 0]])
+
+
 def test_records():
     many = [{"a": 1}] * 40
     rest = ({"a": 1}, {"a": 1.0}, {"b": 1}, {"a": 1, "b": 1}, {"a": [1]}, ["a", 1])

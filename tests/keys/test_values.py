@@ -136,6 +136,7 @@ def test_a_generator_is_read_anew_each_time():
     assert fingerprinter.of(generator) != before
 
 
+@pytest.mark.filterwarnings("ignore::FutureWarning")
 def test_every_estimator_of_scikit_learn_has_its_own_key():
     fingerprinter, digests = Fingerprinter(), []
     for _, cls in all_estimators():
