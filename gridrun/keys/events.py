@@ -9,9 +9,12 @@ from typing import Any
 from gridrun.keys.libraries import GRIDRUN, PYTHON, owner_of, owner_of_file
 
 _SYSTEM = ("/proc/", "/sys/", "/dev/")
-_IMPORTERS = ("importlib._bootstrap", "_frozen_importlib", "zipimport")
+_IMPORTERS = (
+    *("importlib._bootstrap", "_frozen_importlib", "zipimport"),
+    *("importlib.metadata", "importlib_metadata"),  # a search for plugins lists all of sys.path
+)
 _MACHINERY = (
-    *("multiprocessing", "ctypes.util", "importlib.metadata", "inspect", "traceback", "warnings"),
+    *("multiprocessing", "ctypes.util", "inspect", "traceback", "warnings"),
     *("_py_warnings", "threadpoolctl", "joblib.memory", "joblib._store_backends", "joblib.disk"),
     *("joblib.externals", "joblib._memmapping_reducer", "numba.core.caching", "coverage"),
 )

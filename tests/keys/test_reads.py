@@ -1,3 +1,4 @@
+import importlib.metadata
 import json
 import os
 import pickle
@@ -170,6 +171,7 @@ def test_machinery_leaves_no_findings(project):
         with tempfile.TemporaryDirectory() as folder:
             joblib.dump(X, f"{folder}/x")
             joblib.load(f"{folder}/x")
+        importlib.metadata.entry_points()
         warnings.formatwarning("text", UserWarning, __file__, 1)
         for model in (
             make_pipeline(StandardScaler(), LogisticRegression(), memory="steps"),
@@ -245,7 +247,8 @@ def test_what_a_cache_took_in_follows_it_to_a_worker(project):
     paths = fingerprinter.of(load).paths
     found = watch(lambda: load("in"), paths)
     worker = """
-        import json, pickle, sys
+        import importlib.metadata
+import json, pickle, sys
         from gridrun.keys import Reads
         manifest, paths = pickle.load(sys.stdin.buffer)
         manifest.differences()
