@@ -27,6 +27,7 @@ class Axis:
     numbers: list[float]  # of the first levels
     scale: Scale
     levels: Integers  # by candidate
+    is_tuned: bool  # unlike a label, such as a permutation's number
 
     @property
     def places(self) -> Floats:
@@ -38,7 +39,7 @@ class Axis:
     def edge(self, candidate: int) -> str | None:
         """Which end of the values tried the candidate is at, if any."""
         level = self.levels[candidate]
-        if len(self.numbers) < _FEWEST_FOR_A_TREND:
+        if not self.is_tuned or len(self.numbers) < _FEWEST_FOR_A_TREND:
             return None
         if level == 0:
             return "smallest"
@@ -103,17 +104,18 @@ def _axes(standings: Standings, params: str | Sequence[str] | None) -> list[Axis
         name: [candidate.get(name, _UNSET) for candidate in standings.params]
         for name in standings.param_names
     }
+    tuned = standings.param_names
     if params is None:
-        every = (make_axis(name, columns[name]) for name in standings.param_names or columns)
+        every = (_axis(name, columns[name], bool(tuned)) for name in tuned or columns)
         return [axis for axis in every if len(axis.labels) > 1]
     names = [params] if isinstance(params, str) else list(params)
     for name in names:
         if name not in columns:
             raise text.unknown("parameter", name, columns)
-    return [make_axis(name, columns[name]) for name in dict.fromkeys(names)]
+    return [_axis(name, columns[name], name in tuned) for name in dict.fromkeys(names)]
 
 
-def make_axis(name: str, values: list[Any]) -> Axis:
+def _axis(name: str, values: list[Any], is_tuned: bool) -> Axis:
     keys = [value if _is_finite_number(value) else str(value) for value in values]
     numbers = sorted({key for key in keys if not isinstance(key, str)})
     words = list({key: None for key in keys if isinstance(key, str)})
@@ -124,6 +126,7 @@ def make_axis(name: str, values: list[Any]) -> Axis:
         numbers=numbers,
         scale="category" if words else _scale(np.array(numbers, float)),
         levels=np.array([level_of[key] for key in keys], np.intp),
+        is_tuned=is_tuned,
     )
 
 

@@ -11,6 +11,7 @@ import pandas as pd
 
 from gridrun.results import text
 from gridrun.results.failures import Cause, causes
+from gridrun.results.leader import leader
 from gridrun.results.standings import Standings
 from gridrun.results.tables import candidate_table
 
@@ -38,12 +39,16 @@ class Overview:
         return f"Run {ledger.header.id}, {self.status}{took}: {size}, {text.tally(ledger.counts())}"
 
     def winner(self) -> list[str]:
-        best = self.standings.best(self.metric)
+        ledger, best = self.standings.ledger, self.standings.best(self.metric)
+        has_chosen = ledger.ending and ledger.ending.best is not None
+        if not has_chosen and not all(entry.record for entry in self.standings.entries):
+            words = leader(ledger, self.metric)
+            return [f"Best so far: {text.shown(self.metric)} {words}"] if words else []
         if best is None:
             return []
         mean, sem = (values[best] for values in self.standings.summary(self.metric))
         spread = "" if math.isnan(sem) else f" ± {text.score(sem)}"
-        params = text.settings(self.standings.params[best])
+        params = text.settings(self.standings.described(best))
         line = f"{text.shown(self.metric)} {text.score(mean)}{spread}"
         return [f"Best: {line} with {params}" if params else f"Mean {line}"]
 

@@ -116,9 +116,10 @@ def _panels(figure: Figure, landscape: Landscape) -> None:
         places, leaders = axis.places[axis.levels], landscape.leaders(axis)
         _dots(axes, landscape, places, landscape.order, _GREY)
         if len(leaders) <= len(landscape.order) / 2:  # sampled values have one candidate each
-            style = "o-" if axis.numbers else "o"
             x, y = places[leaders], landscape.mean[leaders]
-            axes.plot(x, y, style, color=_BLUE, markersize=4, label="best at each value")
+            axes.plot(x, y, "o", color=_BLUE, markersize=4, label="best at each value")
+            is_number = axis.levels[leaders] < len(axis.numbers)
+            axes.plot(x[is_number], y[is_number], color=_BLUE)
         _finish_panel(axes, landscape, axis, room=100 // columns)
 
 
@@ -160,7 +161,7 @@ def _cells(axes: Axes, landscape: Landscape, across: Axis, up: Axis, norm: Norma
         size = min(9, 70 / len(across.labels))
         for (row, column), mean in np.ndenumerate(cells):
             colour = "white" if norm(mean) < 0.6 else "black"
-            words = "–" if np.isnan(mean) else f"{mean:#.3g}" if abs(mean) < 100 else f"{mean:.4g}"
+            words = f"{mean:.0f}" if 99.9 < abs(mean) < 1e6 else f"{mean:#.3g}".replace("nan", "–")
             axes.text(column, row, words, ha="center", va="center", size=size, color=colour)
     return image
 

@@ -5,8 +5,8 @@ import time
 from gridrun.config import ProgressMode
 from gridrun.results import text
 from gridrun.results.displays import Display, Status, choose_display
-from gridrun.results.standings import Standings
-from gridrun.store.ledger import Entry, Ledger
+from gridrun.results.leader import leader
+from gridrun.store.ledger import Ledger
 
 _SHORT_WORK = 2.0
 # Counting and ranking each rest this many times as long as they took: together 1% of the run.
@@ -34,7 +34,7 @@ class Progress:
         if self._mode == "auto" and now - self._started < display.quiet_for:
             return
         if now >= self._next_ranking:
-            self._best = best_so_far(self._ledger)
+            self._best = leader(self._ledger)
             self._next_ranking = _after_rest(now)
         began = time.monotonic()
         left = "" if seconds_left is None else f"{text.duration(max(seconds_left, 1))} left"
@@ -50,7 +50,7 @@ class Progress:
 
     def close(self) -> None:
         if self._drawn or self._mode is True:
-            self._best = best_so_far(self._ledger)
+            self._best = leader(self._ledger)
             took = text.duration(time.monotonic() - self._started)
             self._chosen_display().finish(self._status(f"took {took}"))
         self._mode, self._drawn = False, False
@@ -61,32 +61,12 @@ class Progress:
 
     def _status(self, timing: str) -> Status:
         counts = self._ledger.counts()
-        words = "; ".join(filter(None, [text.tally(counts), timing, self._best]))
+        words = "; ".join(
+            filter(None, [text.tally(counts), timing, self._best and f"best {self._best}"])
+        )
         return Status(counts.cached + counts.computed + counts.failed, counts.total, words)
 
 
 def _after_rest(began: float) -> float:
     now = time.monotonic()
     return now + (now - began) * _REST
-
-
-def best_so_far(ledger: Ledger) -> str:
-    standings = Standings(ledger, _settled(ledger))
-    best = standings.best()
-    if best is None:
-        return ""
-    params = text.settings(standings.params[best], 30)
-    mean = text.score(standings.summary().mean[best])
-    return f"best {mean} with {params}" if params else f"mean {mean}"
-
-
-def _settled(ledger: Ledger) -> list[Entry]:
-    """The tasks of the candidates that have finished a batch, so a race keeps its leader."""
-    settled: list[Entry] = []
-    for listing, records in zip(ledger.listings, ledger.records, strict=True):
-        tasks = zip(listing.task_candidates, records, strict=True)
-        waiting = {listing.rows[candidate] for candidate, record in tasks if record is None}
-        if len(waiting) < len(listing.rows):
-            batch = Ledger(ledger.header, [listing], [records]).entries()
-            settled += [entry for entry in batch if entry.row not in waiting]
-    return settled

@@ -81,7 +81,7 @@ def _winner(overview: Overview, best: int) -> dict[str, Any]:
         figures["Score against fit time"] = draw_fit_times(Figure(), landscape)
     return {
         "row": standings.rows[best],
-        "params": standings.params[best],
+        "params": standings.described(best),
         "mean": mean[best],
         "sem": None if math.isnan(sem[best]) else sem[best],
         "edges": landscape.edge_notes(),

@@ -52,7 +52,7 @@ class Run:
 
         The columns are the parameters, then `mean_`, `sem_` (the standard error) and `rank_` for
         each metric, and `mean_fit_time`. A candidate with a failed or pending task has no mean and
-        ranks last.
+        ranks last. While tasks are pending, `so_far` is the mean of the `n_done` finished ones.
 
         Parameters
         ----------

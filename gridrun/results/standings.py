@@ -78,6 +78,11 @@ class Standings:
         rows = self.rows.tolist()
         return {name: [values.get(row) for row in rows] for name, values in by_row.items()}
 
+    def described(self, position: int) -> dict[str, Any]:
+        """What tells a candidate apart: its parameters, or else its labels."""
+        labels = {name: values[position] for name, values in self.labels.items()}
+        return self.params[position] or labels
+
     @cached_property
     def stages(self) -> Integers:
         """How far each candidate got: its halving iteration, or the folds that a race gave it."""
@@ -138,7 +143,7 @@ class Standings:
         if best is None:
             raise ValueError(
                 "No candidate has a score on all of its splits, so there is no best one. "
-                "`tasks()` shows what is pending or has failed."
+                "`tasks()` shows what each task gave, or that it is pending or has failed."
             )
         return best
 

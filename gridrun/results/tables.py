@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gridrun.results.standings import Integers, Standings, names_in, numeric_columns
+from gridrun.results.standings import Floats, Integers, Standings, names_in, numeric_columns
 from gridrun.store.ledger import Entry
 
 
@@ -18,7 +18,20 @@ def candidate_table(standings: Standings, metric: str | None = None) -> pd.DataF
     if len(set(standings.n_tasks.tolist())) > 1:
         columns["n_splits"] = standings.n_tasks
     columns.setdefault("mean_fit_time", standings.fit_times)
-    return by_candidate(standings, columns).iloc[standings.order(metric)]
+    if all(entry.record for entry in standings.entries):
+        return by_candidate(standings, columns).iloc[standings.order(metric)]
+    n_done, so_far = _so_far(standings, standings.metric(metric))
+    order = np.lexsort([-so_far, standings.ranks(metric)])
+    return by_candidate(standings, columns | {"n_done": n_done, "so_far": so_far}).iloc[order]
+
+
+def _so_far(standings: Standings, metric: str) -> tuple[Integers, Floats]:
+    """The number of each candidate's finished tasks, and their mean score."""
+    done = np.array([entry.record is not None for entry in standings.entries])
+    owners, size = standings.owners[done], len(standings.rows)
+    n_done = np.bincount(owners, minlength=size)
+    with np.errstate(invalid="ignore"):  # none is finished
+        return n_done, np.bincount(owners, standings.scores[metric][done], size) / n_done
 
 
 def by_candidate(standings: Standings, columns: Mapping[str, Any]) -> pd.DataFrame:

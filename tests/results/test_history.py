@@ -1,3 +1,5 @@
+import re
+
 import pandas as pd
 import pytest
 from sklearn.datasets import load_iris
@@ -48,3 +50,24 @@ def test_a_live_run_opens_from_another_process_and_so_does_a_killed_one(tmp_path
         assert run.table()["n"].tolist() == [2, 1, 3]
     assert gridrun.load_run().status == "killed"
     assert gridrun.list_runs().loc[0, ["status", "computed"]].tolist() == ["killed", 2]
+
+
+def test_an_unfinished_run_has_a_best_so_far():
+    done = []
+
+    def stop_after_five(n, seed):
+        if len(done) == 5:
+            raise KeyboardInterrupt
+        done.append((n, 10 * n + seed))
+        return done[-1][1]
+
+    with pytest.raises(KeyboardInterrupt):
+        gridrun.sweep(stop_after_five, {"n": [1, 2, 3]}, seeds=range(6))
+    run = gridrun.load_run()
+    expected = pd.DataFrame(done, columns=["n", "value"]).groupby("n")["value"]
+    table = run.table().set_index("n")
+    assert table["mean_value"].isna().all()
+    assert table["so_far"].dropna().to_dict() == expected.mean().to_dict()
+    assert table["n_done"].sum() == 5
+    assert table.index[0] == expected.mean().idxmax()
+    assert re.search(r"Best so far: value [\d.]+ on \d seeds? with n=", repr(run))
