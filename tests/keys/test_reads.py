@@ -247,8 +247,7 @@ def test_what_a_cache_took_in_follows_it_to_a_worker(project):
     paths = fingerprinter.of(load).paths
     found = watch(lambda: load("in"), paths)
     worker = """
-        import importlib.metadata
-import json, pickle, sys
+        import json, pickle, sys
         from gridrun.keys import Reads
         manifest, paths = pickle.load(sys.stdin.buffer)
         manifest.differences()
