@@ -45,9 +45,10 @@ def task_table(standings: Standings) -> pd.DataFrame:
     ledger, entries = standings.ledger, standings.entries
     records = [entry.record for entry in entries]
     is_sweep = ledger.header.kind == "sweep"
+    has_seeds = is_sweep and "seed" not in standings.param_names
     first = {
         "candidate": standings.rows[standings.owners],
-        "seed" if is_sweep else "split": _column([entry.split for entry in entries]),
+        "seed" if has_seeds else "split": _column([entry.split for entry in entries]),
     }
     train = numeric_columns([ledger.named(record.train) if record else {} for record in records])
     last = {f"train_{name}": values for name, values in train.items()} | {
