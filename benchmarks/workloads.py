@@ -55,8 +55,8 @@ def tiny(folder: Path | None) -> Workload:
         "criterion": ["gini", "entropy"],
         "max_depth": [2, 3, 4, 5, 6, 8, 10, None],
         "min_samples_split": [2, 5, 10, 20],
-        "min_samples_leaf": [1, 2, 4, 8],
-        "max_features": ["sqrt", 0.75, None],
+        "min_samples_leaf": [1, 2, 4],
+        "max_features": ["sqrt", None],
     }
     return Workload(DecisionTreeClassifier(random_state=0), grid, load_iris(return_X_y=True), 10)
 
@@ -64,7 +64,10 @@ def tiny(folder: Path | None) -> Workload:
 def svc(folder: Path | None) -> Workload:
     from sklearn.svm import SVC
 
-    grid = {"model__C": [0.1, 1, 10, 100, 1000], "model__gamma": [0.0001, 0.001, 0.01, 0.1, 1]}
+    grid = {
+        "model__C": [0.01, 0.1, 1, 10, 100, 1000],
+        "model__gamma": [0.0001, 0.001, 0.01, 0.1, 1],
+    }
     return Workload(scaled(SVC()), grid, load_digits(return_X_y=True))
 
 
@@ -100,7 +103,7 @@ def reduce(folder: Path | None) -> Workload:
 
     model = LogisticRegression(max_iter=1000)
     steps = [("scale", StandardScaler()), ("reduce", "passthrough"), ("model", model)]
-    sizes, strengths = [5, 10, 15, 20, 30, 40, 50, 60], [0.001, 0.01, 0.1, 1, 10, 100]
+    sizes, strengths = [5, 10, 15, 20, 25, 30, 40, 50, 60], [0.001, 0.01, 0.1, 1, 10, 100, 1000]
     grid = [
         {"reduce": [PCA(random_state=0)], "reduce__n_components": sizes, "model__C": strengths},
         {"reduce": [SelectKBest()], "reduce__k": sizes, "model__C": strengths},
@@ -130,14 +133,18 @@ def boosting(folder: Path | None) -> Workload:
 def histogram(folder: Path | None) -> Workload:
     from sklearn.ensemble import HistGradientBoostingRegressor
 
-    grid = {"max_iter": [100, 200, 300], "learning_rate": [0.05, 0.1], "max_leaf_nodes": [15, 31]}
+    grid = {"max_iter": [50, 100, 200], "learning_rate": [0.05, 0.1], "max_leaf_nodes": [15, 31]}
     return Workload(HistGradientBoostingRegressor(random_state=0), grid, datasets.housing(folder))
 
 
 def lightgbm(folder: Path | None) -> Workload:
     from lightgbm import LGBMClassifier
 
-    grid = {"n_estimators": [50, 100, 200], "num_leaves": [15, 31], "learning_rate": [0.05, 0.1]}
+    grid = {
+        "n_estimators": [50, 100, 200],
+        "num_leaves": [15, 31],
+        "learning_rate": [0.01, 0.05, 0.1],
+    }
     # One thread a fit: by default LightGBM starts one per core in every worker, and they fight.
     model = LGBMClassifier(random_state=0, n_jobs=1, verbose=-1)
     return Workload(model, grid, datasets.spambase(folder))
@@ -158,7 +165,7 @@ def control(folder: Path | None) -> Workload:
     from sklearn.neural_network import MLPRegressor
 
     grid = {"hidden_layer_sizes": [(50,), (100,)], "alpha": [0.0001, 0.01]}
-    return Workload(MLPRegressor(random_state=0), grid, datasets.parkinsons(folder))
+    return Workload(MLPRegressor(random_state=0), grid, datasets.parkinsons(folder), cv=3)
 
 
 WORKLOADS: tuple[Builder, ...] = (
