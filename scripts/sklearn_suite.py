@@ -13,20 +13,10 @@ from xml.etree import ElementTree
 
 from sklearn import model_selection
 
+from gridrun.script import SWAPPED_NAMES
+
 REQUIRED_PASSES = 354
 TEST_FILES = ("test_search.py", "test_validation.py", "test_successive_halving.py")
-NAMES = (
-    "GridSearchCV",
-    "RandomizedSearchCV",
-    "HalvingGridSearchCV",
-    "HalvingRandomSearchCV",
-    "cross_validate",
-    "cross_val_score",
-    "cross_val_predict",
-    "validation_curve",
-    "learning_curve",
-    "permutation_test_score",
-)
 
 
 def pytest_sessionstart() -> None:
@@ -34,7 +24,7 @@ def pytest_sessionstart() -> None:
     # First, or the tests' own import of it would put scikit-learn's halving searches back.
     import_module("sklearn.experimental.enable_halving_search_cv")
     # Load all before swapping any: gridrun's classes must subclass the real ones.
-    replacements = {name: getattr(import_module("gridrun"), name) for name in NAMES}
+    replacements = {name: getattr(import_module("gridrun"), name) for name in SWAPPED_NAMES}
     for name, replacement in replacements.items():
         setattr(model_selection, name, replacement)
 

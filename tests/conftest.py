@@ -1,4 +1,10 @@
+import os
+
 import pytest
+
+# Sums depend on the number of threads, so the oracle and the workers must have the same. It also
+# keeps tests that run side by side from fighting over the cores.
+os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
 
 @pytest.fixture(autouse=True)

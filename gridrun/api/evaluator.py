@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
+from importlib import import_module
 from types import TracebackType
 from typing import Any, Self
 
@@ -94,8 +95,13 @@ class Evaluator:
         self.rows = 0
         self._config = get_config()
         config = {k: value for k, value in self._config.items() if k not in _ONLY_FOR_DISPLAY}
-        self._data_key = keys.of_data([data.X, data.y, dict(sorted(data.fit_params.items()))])
-        self._settings_key = keys.of_surroundings(config)
+        self._data_key = joined(
+            keys.of_data([data.X, data.y]), keys.of_data(dict(sorted(data.fit_params.items())))
+        )
+        frames = config["transform_output"]  # a library that no estimator may name
+        self._settings_key = keys.of_surroundings(
+            config, frames != "default" and import_module(frames)
+        )
         self._asked = asked = self._ask(evaluation.question)
         base = self.templates.base
         header = new_header(evaluation.kind, _subject(base))
@@ -197,7 +203,9 @@ class Evaluator:
     def _exposure(blueprint: Blueprint, asked: _Asked) -> Exposure:
         sources = blueprint.fingerprint, asked.context, asked.scorers
         paths = frozenset[str]().union(*(each.paths for each in sources if each))
-        return Exposure(paths, blueprint.foreign or is_foreign(asked.scorers))
+        return Exposure(
+            paths, blueprint.foreign or is_foreign(asked.scorers), blueprint.common_state
+        )
 
     def _listing(self, proposal: Proposal, rows: list[int], keys: list[str]) -> Listing:
         folds = proposal.folds.value

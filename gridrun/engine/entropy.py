@@ -30,21 +30,21 @@ class _Bits(int):
 
 
 class Entropy:
-    """Watches one task. `generators` are those that the user's code keeps in its globals.
+    """Watches one task. `carriers` are generators and containers that outlive it: a task that
+    changes one may give a result that depends on the tasks before it.
 
     With `source`, NumPy's new generators take their entropy from it instead of the system.
     """
 
     def __init__(
-        self, foreign: bool, generators: Sequence[Any] = (), source: Iterator[int] | None = None
+        self, foreign: bool, carriers: Sequence[Any] = (), source: Iterator[int] | None = None
     ) -> None:
         self.sources = 0
         self.source = source
         self.seeded_others = False
         self._foreign = foreign
-        self._probes: dict[object, Callable[[], object]] = {}
+        self._probes: dict[object, Callable[[], object]] = {id(c): _probe(c) for c in carriers}
         if foreign:
-            self._probes = {id(each): _probe(each) for each in generators}
             self._probes |= {"random": random.getstate, "torch": _torch_state}
         self._before = {name: probe() for name, probe in self._probes.items()}
 
@@ -75,6 +75,8 @@ class Entropy:
 
 
 def _probe(generator: Any) -> Callable[[], object]:
+    if isinstance(generator, list | dict | set):
+        return generator.__len__
     if isinstance(generator, random.Random):
         return object if isinstance(generator, random.SystemRandom) else generator.getstate
     bits = getattr(generator, "bit_generator", None) or getattr(generator, "_bit_generator", None)

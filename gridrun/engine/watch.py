@@ -37,6 +37,7 @@ class Exposure:
 
     paths: Collection[str] = ()
     foreign: bool = True  # it runs code that may draw from `random` or PyTorch
+    common_state: Sequence[Any] = ()  # containers that all of its fits hold
 
 
 @dataclass(slots=True)
@@ -58,7 +59,7 @@ class Watch:
     def __init__(self, surroundings: Surroundings, exposure: Exposure, seed: int) -> None:
         self.seed = seed
         self.stream = Stream(seed)
-        self.entropy = Entropy(exposure.foreign, surroundings.generators)
+        self.entropy = Entropy(exposure.foreign, [*surroundings.generators, *exposure.common_state])
         self.recorder = Recorder(surroundings.filters)
         self._reads = Reads(exposure.paths)
         self._surroundings = surroundings

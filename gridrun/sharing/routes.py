@@ -76,8 +76,9 @@ class Router:
         blueprint = self._work.candidates[candidate].blueprint
         template = blueprint.template
         if class_name(type(template)) not in _PIPELINES:
-            scoring = self._work.request.scoring
-            return (self._link("", None, blueprint, True),) if scoring.standard else None
+            request = self._work.request
+            gains = request.scoring.standard and (blueprint.harmless or not request.reuses_rows)
+            return (self._link("", None, blueprint, True),) if gains else None
         if reason := self._pipeline_objection(template):
             self.objections[PREFIX, reason] += 1
             return None
@@ -168,10 +169,9 @@ def place(route: Route, weight: float) -> Placement:
     last = route[-1]
     if not last.memberships:
         return Placement(tuple(path), weight=weight)
-    rule = last.memberships[0].rule
-    return Placement(
-        tuple(path), rule.inseparable, True, rule.order(last.blueprint.template), weight
-    )
+    rule, template = last.memberships[0].rule, last.blueprint.template
+    whole = (*path, *rule.branch(template))
+    return Placement(whole, rule.inseparable, True, rule.order(template), weight)
 
 
 def kin_tables(
