@@ -3,9 +3,15 @@
 from functools import cache
 
 from gridrun.sharing.rule import Rule
+from gridrun.sharing.rules.forest import Forest
 from gridrun.sharing.rules.ladder import Ladder
+from gridrun.sharing.rules.tree import Tree
 
-RULES: tuple[Rule, ...] = (Ladder(),)
+RULES: tuple[Rule, ...] = (
+    Tree(),
+    Forest(),
+    Ladder(),
+)
 
 
 @cache

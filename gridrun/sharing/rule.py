@@ -81,6 +81,10 @@ class Rule(ABC):
     def family(self, estimator: Any) -> Any:
         """A value that is equal, by fingerprint, for the estimators that can share."""
 
+    def branch(self, estimator: Any) -> tuple[Hashable, ...]:
+        """Parts of a last step's family, widest first. Only the narrowest is `inseparable`."""
+        return ()
+
     def order(self, estimator: Any) -> float:
         """Within a family, the lowest is fitted first."""
         return 0.0

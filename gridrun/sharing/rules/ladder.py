@@ -1,102 +1,171 @@
-"""Ensembles that differ only in their size: fit the largest, and use its first members."""
+"""Ensembles that differ only in their size: fit the largest, and use its first members.
+
+A booster's fit also serves other limits on its trees, if no tree reached either.
+"""
 
 import copy
+import itertools
 import time
 import warnings
+from collections.abc import Hashable, Iterable
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field
 from numbers import Integral
 from typing import Any
 
-from gridrun.fitting.templates import class_name
-from gridrun.sharing.rule import Fitted, Part, Rule, Step, settings, sklearn_classes
+from sklearn import config_context
 
-_HISTOGRAMS = sklearn_classes("HistGradientBoostingClassifier HistGradientBoostingRegressor")
-_XGBOOST = frozenset({"xgboost.XGBClassifier", "xgboost.XGBRegressor"})
-_LIGHTGBM = frozenset({"lightgbm.LGBMClassifier", "lightgbm.LGBMRegressor"})
-_LISTS = sklearn_classes(
+from gridrun.fitting.templates import class_name
+from gridrun.sharing.rule import Fitted, Part, Rule, StandDown, Step, settings, sklearn_classes
+from gridrun.sharing.rules import boosters
+from gridrun.sharing.rules.boosters import GRADIENT, HISTOGRAMS, LIGHTGBM, XGBOOST, Extent
+
+_AVERAGES = sklearn_classes(
     """RandomForestClassifier RandomForestRegressor ExtraTreesClassifier ExtraTreesRegressor
-    BaggingClassifier BaggingRegressor AdaBoostClassifier AdaBoostRegressor
-    GradientBoostingClassifier GradientBoostingRegressor"""
+    BaggingClassifier BaggingRegressor AdaBoostClassifier AdaBoostRegressor"""
 )
 # What scikit-learn's ensembles hold for each member, and predict from.
 _PER_MEMBER = ("estimators_", "estimators_features_", "estimator_weights_", "_predictors")
-# LightGBM takes any of its own parameters by keyword, under many aliases. These neither set the
-# number of rounds nor make a tree depend on it.
-_LIGHTGBM_EXTRAS = frozenset(
-    """verbose verbosity deterministic force_row_wise force_col_wise max_bin min_data_in_leaf
-    feature_fraction bagging_fraction bagging_freq lambda_l1 lambda_l2 min_gain_to_split
-    is_unbalance scale_pos_weight metric num_threads seed extra_trees path_smooth cat_smooth
-    min_sum_hessian_in_leaf min_data_in_bin""".split()  # noqa: SIM905
-)
+_MOST_HELD = 3  # fits whose limits were not reached, besides the one in use
+_MOST_STAGED = 2_000_000  # predicted values that are held for later sizes
 
 
 def _size_name(estimator: Any) -> str:
-    return "max_iter" if class_name(type(estimator)) in _HISTOGRAMS else "n_estimators"
+    return "max_iter" if class_name(type(estimator)) in HISTOGRAMS else "n_estimators"
 
 
 def _size(estimator: Any) -> Any:
     return getattr(estimator, _size_name(estimator))
 
 
+@dataclass
+class _Largest:
+    number: int
+    size: int
+    limits: Extent
+    model: Any = None
+    seconds: float = 0.0
+    extents: Iterable[Extent] = ()
+    stages: dict[Hashable, dict[int, Any]] = field(default_factory=dict)  # responses, by size
+
+    def serves(self, size: int, limits: Extent) -> bool:
+        lower = {n: min(own, limits[n]) for n, own in self.limits.items() if own != limits[n]}
+        return size <= self.size and (not lower or self._stays_below(lower))
+
+    def may_serve_others(self) -> bool:
+        return any(self._stays_below({name: limit}) for name, limit in self.limits.items())
+
+    def _stays_below(self, limits: Extent) -> bool:
+        self.extents, trees = itertools.tee(self.extents)  # each tree is measured once
+        return all(tree[name] < limit for tree in trees for name, limit in limits.items())
+
+
 class Ladder(Rule):
     name = "ladder"
-    shares = "one fit of the largest ensemble between its sizes"
-    classes = _HISTOGRAMS | _XGBOOST | _LIGHTGBM | _LISTS
+    shares = "one fit of the largest ensemble between its sizes and unreached limits"
+    classes = GRADIENT | HISTOGRAMS | XGBOOST | LIGHTGBM | _AVERAGES
     inseparable = True
 
     def objection(self, estimator: Any) -> str | None:
         name, size = class_name(type(estimator)), _size(estimator)
         if not isinstance(size, Integral) or isinstance(size, bool) or size < 1:
             return "the size is not a positive whole number"
-        if name in _XGBOOST:
-            watched = estimator.early_stopping_rounds or estimator.callbacks
-            if (
-                estimator.booster not in (None, "gbtree")
-                or watched
-                or getattr(estimator, "kwargs", {}).keys()
-                - {"use_label_encoder", "seed", "nthread", "eta"}
-            ):
-                return "only plain tree boosting is the same when cut short"
-        elif name in _LIGHTGBM:
-            extras = estimator._other_params.keys() - estimator._get_param_names()
-            if estimator.boosting_type not in ("gbdt", "goss") or extras - _LIGHTGBM_EXTRAS:
+        if name in XGBOOST | LIGHTGBM:
+            if not boosters.is_plain(estimator):
                 return "only plain tree boosting is the same when cut short"
         elif getattr(estimator, "oob_score", False) or getattr(estimator, "verbose", 0):
             return "it reports on the whole ensemble"
         return None
 
     def family(self, estimator: Any) -> Any:
-        family = settings(estimator, _size_name(estimator))
-        if "_other_params" in family:  # where LightGBM's `set_params` keeps a second copy
-            family["_other_params"] = {**family["_other_params"], "n_estimators": None}
+        free = _size_name(estimator), *boosters.limits(estimator), *boosters.ignored(estimator)
+        family = settings(estimator, *free)
+        if copies := family.get("_other_params"):  # where LightGBM's `set_params` keeps them too
+            family["_other_params"] = {k: v for k, v in copies.items() if k not in free}
         return family
+
+    def branch(self, estimator: Any) -> tuple[Hashable, ...]:
+        return tuple(boosters.limits(estimator).values())
 
     def fit(self, step: Step) -> Fitted | None:
         if step.params.keys() - {"sample_weight"}:
             return None
         estimator, size = step.estimator, _size(step.estimator)
-        top = max(map(_size, step.kin))
-        largest, seconds = step.keep(top, lambda: _fit_largest(step, top))
-        name = class_name(type(estimator))
-        if name in _XGBOOST | _LIGHTGBM:
-            limit = {"iteration_range": (0, size)} if name in _XGBOOST else {"num_iteration": size}
+        name, limits = class_name(type(estimator)), boosters.limits(estimator)
+        sizes = step.keep("sizes", lambda: _sizes_by_branch(step))[self.branch(estimator)]
+        largest = _find_or_fit(step, max(sizes), limits)
+        model = largest.model
+        if name in XGBOOST | LIGHTGBM:
+            limit = {"iteration_range": (0, size)} if name in XGBOOST else {"num_iteration": size}
 
             def respond(method: str, part: Part) -> Any:
-                return getattr(largest, method)(part.X, **limit)
+                return getattr(model, method)(part.X, **limit)
 
-            return Fitted(largest, respond, seconds=seconds * size / top)
-        seed = estimator.random_state
-        vars(estimator).update(vars(largest), random_state=seed, **{_size_name(estimator): size})
+            return Fitted(model, respond, seconds=largest.seconds * size / largest.size)
+        own = {key: getattr(estimator, key) for key in ("random_state", _size_name(model), *limits)}
+        vars(estimator).update(vars(model) | own)
         for attribute in vars(estimator).keys() & _PER_MEMBER:
-            setattr(estimator, attribute, getattr(largest, attribute)[:size])
-        grown = getattr(largest, "n_iter_", 0) or len(largest.estimators_)
-        return Fitted(estimator, seconds=seconds * min(1, size / grown))
+            setattr(estimator, attribute, getattr(model, attribute)[:size])
+        grown = getattr(model, "n_iter_", 0) or len(model.estimators_)
+        fitted = Fitted(estimator, seconds=largest.seconds * min(1, size / grown))
+        if name in HISTOGRAMS and estimator.n_iter_ != min(size, grown):
+            raise StandDown  # it does not keep its trees where they were cut
+        stops = frozenset(min(each, grown) for each in sizes)
+        if name in HISTOGRAMS and _staging_pays(model, stops, len(step.y)):
+            fitted.respond = lambda *asked: _staged(step, largest, stops, *asked)[min(size, grown)]
+        return fitted
 
 
-def _fit_largest(step: Step, size: int) -> tuple[Any, float]:
-    largest = copy.deepcopy(step.estimator).set_params(**{_size_name(step.estimator): size})
+def _sizes_by_branch(step: Step) -> dict[tuple[float, ...], set[int]]:
+    sizes: dict[tuple[float, ...], set[int]] = {}
+    for each in step.kin:
+        sizes.setdefault(tuple(boosters.limits(each).values()), set()).add(_size(each))
+    return sizes
+
+
+def _find_or_fit(step: Step, size: int, limits: Extent) -> _Largest:
+    held: list[_Largest] = step.keep("held", list)
+    largest = next((each for each in reversed(held) if each.serves(size, limits)), None)
+    if largest is None:
+        largest = _Largest(next(step.keep("numbers", itertools.count)), size, limits)
+        held[:] = [*filter(_Largest.may_serve_others, held)][-_MOST_HELD:]
+    # What is kept is the fit's warnings and draws. The model is in `held`, which can drop it.
+    step.keep(largest.number, lambda: held.append(_fit(step, largest)))
+    return largest
+
+
+def _fit(step: Step, largest: _Largest) -> _Largest:
+    model = copy.deepcopy(step.estimator).set_params(**{_size_name(step.estimator): largest.size})
+    # Gradient boosting checks the same settings again for each of its trees.
+    is_checked = class_name(type(model)) in GRADIENT and model.init is None
     started = time.perf_counter()
-    with warnings.catch_warnings():
-        # Arithmetic may go wrong only late, in members that a smaller ensemble does not have.
-        warnings.simplefilter("error", RuntimeWarning)
-        largest.fit(step.X, step.y, **step.params)
-    return largest, time.perf_counter() - started
+    with _strict_arithmetic(), config_context(skip_parameter_validation=is_checked or None):
+        largest.model = model.fit(step.X, step.y, **step.params)
+    largest.seconds = time.perf_counter() - started
+    largest.extents = boosters.extents(model)
+    return largest
+
+
+def _staging_pays(model: Any, stops: frozenset[int], rows: int) -> bool:
+    values = len(stops) * rows * model.n_trees_per_iteration_
+    return bool(sum(stops) > 1.5 * model.n_iter_ and values <= _MOST_STAGED)
+
+
+def _staged(
+    step: Step, largest: _Largest, stops: frozenset[int], method: str, part: Part
+) -> dict[int, Any]:
+    """The responses at each of `stops`, from one walk through the trees."""
+    key = largest.number, stops, method, part.side
+
+    def walk() -> None:
+        stages = getattr(largest.model, f"staged_{method}")(part.X)
+        with _strict_arithmetic():
+            largest.stages[key] = {n: each for n, each in enumerate(stages, 1) if n in stops}
+
+    step.keep(key, walk)
+    return largest.stages[key]
+
+
+def _strict_arithmetic() -> AbstractContextManager[Any]:
+    """Arithmetic may go wrong only late, in members that a smaller ensemble does not have."""
+    return warnings.catch_warnings(action="error", category=RuntimeWarning)
