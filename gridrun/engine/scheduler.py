@@ -27,6 +27,7 @@ class Order:
     placement: Callable[[int], Placement]
     deliver: Callable[[int, Outcome], None]
     leftovers: deque[tuple[list[int], bool]] = field(default_factory=deque)  # tasks, and if alone
+    too_slow_shared: set[int] = field(default_factory=set)  # kinds of units
 
 
 @dataclass
@@ -95,12 +96,15 @@ class Scheduler:
 
     def _start(self, slot: int, order: Order, workers: int) -> None:
         running = _Running(order, deque(), alone=False)
-        if order.leftovers:
+        units = order.backlog.plan.units
+        for number in () if order.leftovers else order.backlog.take(slot, workers):
+            if units[number].kind in order.too_slow_shared:
+                order.leftovers += (([task], True) for task in units[number].tasks)
+            else:
+                running.units.append((number, deque(units[number].tasks)))
+        if not running.units:
             tasks, running.alone = order.leftovers.popleft()
             running.units.append((None, deque(tasks)))
-        else:
-            units = order.backlog.plan.units
-            running.units += ((n, deque(units[n].tasks)) for n in order.backlog.take(slot, workers))
         self._running[slot] = running
         seeded = [[(task, order.seeds[task]) for task in tasks] for _, tasks in running.units]
         self.workers.submit(slot, Slice(order.parcels, seeded, running.alone))
@@ -165,11 +169,15 @@ class Scheduler:
                     "or the estimator may not survive pickling; n_jobs=1 needs no worker."
                 )
         elif running.units:
-            order, (_, (task, *others)) = running.order, running.units.popleft()
+            order, (number, (task, *others)) = running.order, running.units.popleft()
             placement = order.placement(task)
-            suspect = placement.speculative if failure.limit else bool(placement.path)
+            # Even a plain prefix can cost more than it does alone: one that proves unshareable
+            # is fitted twice.
+            shared = placement.speculative or bool(placement.path)
+            if shared and failure.limit and number is not None:
+                order.too_slow_shared.add(order.backlog.plan.units[number].kind)
             order.leftovers += (([other], True) for other in others)
-            if (suspect or not certain) and not running.alone:
+            if (shared or not certain) and not running.alone:
                 order.leftovers.appendleft(([task], True))
             else:
                 seconds = time.monotonic() - running.since

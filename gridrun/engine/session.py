@@ -13,7 +13,7 @@ from typing import Protocol, Self
 
 import numpy as np
 
-from gridrun.config import Options
+from gridrun.config import Options, resolve
 from gridrun.engine import warned
 from gridrun.engine.backlog import Backlog
 from gridrun.engine.batch import Batch
@@ -94,7 +94,10 @@ class Session:
         self._advised = False
         with unwatched():
             folder = locate(options.cache)
-            self.store = Store(folder, None if call.dry else call.header.id) if folder else None
+            # The enclosing search warns of the cache that they share.
+            quiet = bool(self._enclosing) and options.cache == resolve().cache
+            run_id = None if call.dry else call.header.id
+            self.store = Store(folder, run_id, quiet) if folder else None
             self.draw = Draw(self.store, call.identity)
         self.lookup = Lookup(self.store, self.draw.slots(), options.timeout)
 
@@ -135,7 +138,8 @@ class Session:
                 self._announce(batch, task, Outcome(record))
         if ticket.missing and not self.out_of_time:
             with unwatched():
-                self.draw.save()
+                if self.draw.proposals_drew:
+                    self.draw.save()
                 self._schedule(ticket)
         return ticket
 
@@ -186,7 +190,7 @@ class Session:
         status = "interrupted" if interrupted else "failed" if error else status
         seconds = time.monotonic() - self._started
         self.ledger.ending = Ending(status, seconds, vars(counts), self.best)
-        saved = bool(self.store and self.store.writable)
+        saved = bool(self.store and self.store.all_saved)
         with unwatched():
             if status == "finished" or (status == "failed" and len(records) == counts.total):
                 self.draw.finish(any(record.used_global_generator for record in records))
@@ -206,7 +210,7 @@ class Session:
             )
         elif isinstance(error, KeyboardInterrupt):
             kept = f"{counts.cached + counts.computed} of {counts.total} tasks are saved"
-            news = f"{kept}; run it again to go on" if saved else "nothing is saved without a cache"
+            news = f"{kept}; run it again to go on" if saved else "results are not being saved"
             print(f"gridrun: interrupted. {news[0].upper()}{news[1:]}.", file=sys.stderr)
 
     def complain(self, problem: str) -> None:
@@ -265,6 +269,9 @@ class Session:
         if outcome.mismatches:
             self.complain(f"the workers have another version of {', '.join(outcome.mismatches)}.")
         elif self.store and candidate not in batch.unkeyed:
+            if record.used_entropy or record.used_global_generator:
+                with unwatched():
+                    self.draw.save()
             name = variant(self.draw.slot_of(record), self.call.header.id, ticket.repeats[task])
             try:
                 self.store.append(ticket.prefixes[task] + name, record.encode())

@@ -3,14 +3,14 @@
 import json
 import os
 import sqlite3
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager, suppress
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
 import diskcache
 
-from gridrun.store.frames import frame, scan, unframe
+from gridrun.store.frames import frame, unframe
 from gridrun.store.locks import private
 
 _SETTINGS = {
@@ -22,14 +22,20 @@ _SETTINGS = {
     "sqlite_synchronous": 0,  # only while diskcache rewrites its settings, in thirty commits
 }
 _SYNCHRONOUS_FULL = 2
-_READ_PATIENCE = 20.0
-_WRITE_PATIENCE = 1.0
-_SMALLEST_ROW = 64
+_UPKEEP_PATIENCE = 20.0
+_WRITE_PATIENCE = 0.5
+_READ_PATIENCE = 3.0
+_WAITING_STEP = 0.1  # Ctrl-C is not heard while SQLite waits
+_LARGEST_INSPECTED = 2_000_000  # bytes, which take milliseconds
 _LOOKUP = """
     SELECT wanted.key, CAST(Cache.key AS BLOB), CAST(Cache.value AS BLOB), Cache.rowid
     FROM json_each(?) AS wanted CROSS JOIN Cache
     ON Cache.key >= wanted.value AND Cache.key < wanted.value || '~'
 """
+# Another process may have given the row's number to a sound record since.
+_DELETE = "DELETE FROM Cache WHERE rowid = ? AND CAST(value AS BLOB) IS ?"
+
+_inspected: dict[Path, tuple[int, int]] = {}  # each file as it was when last found sound
 
 
 class Damaged(Exception):
@@ -76,7 +82,7 @@ def _translated_errors() -> Iterator[None]:
         if code in (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED):
             raise Busy(str(error)) from error
         outside = (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_CANTOPEN)
-        if code in outside or (code == sqlite3.SQLITE_READONLY):
+        if code in outside or code == sqlite3.SQLITE_READONLY:
             raise OSError(str(error)) from error
         raise Damaged(str(error)) from error
     except (ValueError, TypeError, KeyError, AttributeError) as error:
@@ -92,11 +98,15 @@ class Database:
 
     def __init__(self, folder: Path) -> None:
         self.path = folder / diskcache.core.DBNAME
-        self.unsound_rows: set[int] = set()
+        self.unsound_rows: set[tuple[int, bytes | None]] = set()
+        self._patience = _READ_PATIENCE
 
     @contextmanager
-    def connect(self, patience: float = _READ_PATIENCE) -> Iterator[sqlite3.Connection]:
-        uri = f"{self.path.as_uri()}?mode=rw"  # falls back to reading, and creates nothing
+    def connect(
+        self, patience: float = _UPKEEP_PATIENCE, locking: bool = True
+    ) -> Iterator[sqlite3.Connection]:
+        # "rw" falls back to reading, and creates nothing.
+        uri = f"{self.path.as_uri()}?{'mode=rw' if locking else 'mode=ro&immutable=1'}"
         with (
             _translated_errors(),
             closing(sqlite3.connect(uri, patience, isolation_level=None, uri=True)) as connection,
@@ -107,29 +117,70 @@ class Database:
         """The position of the prefix, the key and the value of each sound record under one."""
         if not self.path.exists():
             return
-        with self.connect() as connection:
-            rows = connection.execute(_LOOKUP, (json.dumps(prefixes),)).fetchall()
+        rows, locked = self._look_up(json.dumps(prefixes))
         for position, key, data, row in rows:
             found = unframe(data or b"")
             if found and found[0].encode() == key:
                 yield position, found[0], found[1]
-            else:
-                self.unsound_rows.add(row)
+            elif locked:
+                self.unsound_rows.add((row, data))
+
+    def inspect(self) -> None:
+        """Raise if a small file is damaged: a garbled index hides records, and shows no error."""
+        state = self._state()
+        if state and state != _inspected.get(self.path) and state[0] <= _LARGEST_INSPECTED:
+            with self.connect(0) as connection:
+                [finding] = connection.execute("PRAGMA integrity_check(1)").fetchone()
+            if finding != "ok":
+                raise Damaged(" ".join(finding.split()))
+            _inspected[self.path] = state
 
     def write(self, records: Mapping[str, bytes]) -> None:
         """Add records in one durable transaction. The caller holds the store's write lock."""
         if not self.path.exists():
             self._create()
+        was_sound = self._state() == _inspected.get(self.path)
         with self.connect(_WRITE_PATIENCE) as connection:
-            # This also tests SQLite's lock, for which diskcache would wait a minute.
-            connection.execute("BEGIN IMMEDIATE")
-            rows = [(row,) for row in self.unsound_rows]
-            connection.executemany("DELETE FROM Cache WHERE rowid = ?", rows)
+            # This also tests SQLite's locks, for which diskcache would wait a minute.
+            connection.execute("BEGIN EXCLUSIVE")
+            connection.executemany(_DELETE, self.unsound_rows)
             connection.execute("COMMIT")
         self.unsound_rows.clear()
         with _translated_errors(), closing(_Cache(self.path.parent)) as cache, cache.transact():
             for key in sorted(records):
                 cache.set(key, frame(key, records[key]))
+        if was_sound and (state := self._state()):
+            _inspected[self.path] = state
+
+    def discard(self) -> None:
+        self.path.with_name(f"{self.path.name}-journal").unlink(missing_ok=True)
+        self.path.unlink(missing_ok=True)
+        self.unsound_rows.clear()
+
+    def _look_up(self, prefixes: str) -> tuple[list[Any], bool]:
+        """The rows, and whether they were read under SQLite's lock."""
+        while True:
+            try:
+                with self.connect(min(self._patience, _WAITING_STEP)) as connection:
+                    return connection.execute(_LOOKUP, (prefixes,)).fetchall(), True
+            except Busy:
+                self._patience = max(0.0, self._patience - _WAITING_STEP)
+                if not self._patience:
+                    break
+            except OSError:  # such as a killed writer's journal in a read-only folder
+                break
+        try:  # the checksums make this safe: at worst a record is missed
+            with self.connect(locking=False) as connection:
+                return connection.execute(_LOOKUP, (prefixes,)).fetchall(), False
+        except Damaged as error:
+            raise Busy("another process is writing to it") from error
+
+    def _state(self) -> tuple[int, int] | None:
+        try:
+            status = self.path.stat()
+        except FileNotFoundError:
+            return None
+        return status.st_size, status.st_mtime_ns
 
     def _create(self) -> None:
         # Built aside and moved in, so that a reader never meets a database without its table.
@@ -142,26 +193,3 @@ class Database:
             _Cache(workshop).close()
         os.replace(workshop / self.path.name, self.path)
         workshop.rmdir()
-
-    def salvage(self) -> dict[str, bytes]:
-        """Every sound record that is left in a damaged file."""
-        data = self.path.read_bytes()
-        records, _ = scan(data)
-        # A record that spans pages is not contiguous in the file, so SQLite has to find it.
-        with suppress(Damaged, Busy), self.connect() as connection:
-            connection.execute("PRAGMA writable_schema = ON")  # tolerates a truncated file
-            for value in _readable_values(connection, range(1, len(data) // _SMALLEST_ROW)):
-                records |= scan(value)[0]
-        return records
-
-    def discard(self) -> None:
-        self.path.with_name(f"{self.path.name}-journal").unlink(missing_ok=True)
-        self.path.unlink(missing_ok=True)
-        self.unsound_rows.clear()
-
-
-def _readable_values(connection: sqlite3.Connection, rows: Iterable[int]) -> Iterator[Any]:
-    query = "SELECT CAST(value AS BLOB) FROM Cache WHERE rowid = ? AND value IS NOT NULL"
-    for row in rows:
-        with suppress(sqlite3.DatabaseError):  # the damage that is being worked around
-            yield from connection.execute(query, (row,)).fetchone() or ()

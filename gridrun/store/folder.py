@@ -13,10 +13,11 @@ from platformdirs import user_cache_path
 
 from gridrun.config import Cache
 from gridrun.store.database import Busy, Damaged, Database
-from gridrun.store.locks import private, try_lock
+from gridrun.store.locks import try_lock
 from gridrun.store.logs import Logs, LogWriter
+from gridrun.store.repair import rebuild, salvage
+from gridrun.store.version import FORMAT, read_format, write_format
 
-FORMAT = 1
 _SYNC_EVERY = 0.5
 _COMMIT_EVERY = 5.0
 # A short run leaves its log to be committed with later ones, or when the process exits.
@@ -38,7 +39,9 @@ def locate(cache: Cache) -> Path | None:
     chosen = os.environ.get("GRIDRUN_CACHE") if cache is True else cache
     if not chosen:
         return user_cache_path("gridrun")
-    folder = Path(chosen).expanduser().absolute()
+    folder = Path(os.path.expanduser(chosen)).absolute()
+    if "\0" in str(folder):
+        raise ValueError(f"The cache must be a folder, but {chosen!r} cannot be the name of one.")
     nearest = next((path for path in (folder, *folder.parents) if os.path.exists(path)), folder)
     if os.path.exists(nearest) and not nearest.is_dir():
         raise NotADirectoryError(
@@ -51,7 +54,7 @@ def locate(cache: Cache) -> Path | None:
 class Store:
     """The records in `folder`. With a `run_id` it is open for writing, and must be closed."""
 
-    def __init__(self, folder: Path, run_id: str | None = None) -> None:
+    def __init__(self, folder: Path, run_id: str | None = None, quiet: bool = False) -> None:
         self.folder = folder
         # A folder of its own, since the one that the user names may hold anything.
         self.root = folder / "store.gridrun"
@@ -60,8 +63,9 @@ class Store:
         self.run_id = run_id
         self._writer: LogWriter | None = None
         self._uncommitted: dict[str, bytes] = {}
-        self._rescued: dict[str, bytes] = {}
-        self._needs_repair = self._warned = False
+        self._rescued: dict[str, bytes] | None = None  # from a database that has to be rebuilt
+        self._needs_repair = self._log_has_gaps = False
+        self._warned = quiet
         self._opened = self._synced = self._committed = time.monotonic()
         self.readable = self._check_format()
         if self.readable and run_id:
@@ -71,22 +75,29 @@ class Store:
     def writable(self) -> bool:
         return self._writer is not None
 
+    @property
+    def all_saved(self) -> bool:
+        return self.writable and not self._log_has_gaps
+
     def read(self, prefixes: Sequence[str]) -> list[list[tuple[str, bytes]]]:
         """For each prefix, the rest of the key and the value of each record that starts so."""
         found: list[list[tuple[str, bytes]]] = [[] for _ in prefixes]
         if not self.readable or not prefixes:
             return found
         # The logs come first: a record leaves its log only once it is in the database.
-        loose = self._read_logs()
+        loose = self._read_logs() | (self._rescued or {})
         try:
             for position, key, value in self.database.read(prefixes):
                 if key not in loose:
                     found[position].append((key[len(prefixes[position]) :], value))
+            if not all(found):
+                with suppress(Busy, OSError):  # a later run looks again
+                    self.database.inspect()
         except Damaged as error:
-            self._rescue(error)
-            loose |= self._rescued
+            found = [[] for _ in prefixes]
+            loose |= self._rescue(str(error))
         except (Busy, OSError) as error:
-            self.warn(f"cannot be read ({error}), so its results are computed again")
+            self._report_unreadable(error)
         if self.database.unsound_rows:
             self._report_damage("a checksum does not match")
         keys = sorted(loose)
@@ -99,10 +110,11 @@ class Store:
 
     def append(self, key: str, value: bytes) -> None:
         if self._writer:
+            self._uncommitted[key] = value
             try:
                 self._writer.append(key, value)
-                self._uncommitted[key] = value
             except OSError as error:
+                self._log_has_gaps = True  # until a commit finds room
                 self._report_unwritable(error)
 
     def tick(self) -> None:
@@ -123,14 +135,15 @@ class Store:
         self._recover_from_deletion()
         if not self._writer or not self.run_id:
             return
-        worth_a_commit = (
-            self._needs_repair
-            or time.monotonic() - self._opened > _SHORT_RUN
-            or self._writer.size > _LARGEST_LOG_LEFT
-            or len(self.logs.run_ids()) > _MOST_LOGS_LEFT
-        )
-        if worth_a_commit and not hurry:
-            self.commit()
+        with self.writing():
+            if not hurry and (
+                self._needs_repair
+                or self._log_has_gaps
+                or time.monotonic() - self._opened > _SHORT_RUN
+                or self._writer.size > _LARGEST_LOG_LEFT
+                or len(self.logs.run_ids()) > _MOST_LOGS_LEFT
+            ):
+                self.commit()
         with self.writing():
             self._writer.close()
             if not self._writer.size:
@@ -140,6 +153,8 @@ class Store:
 
     def commit(self) -> None:
         """Move this run's records, and those of stopped runs, from their logs to the database."""
+        if not self.readable:
+            return
         # When it is busy the records stay in the logs, where they are just as readable.
         with self.writing(), suppress(Busy), self.write_lock():
             others = [run_id for run_id in self.logs.run_ids() if run_id != self.run_id]
@@ -154,14 +169,11 @@ class Store:
             if self._writer:
                 self._writer.clear()
             self._uncommitted.clear()
+            self._log_has_gaps = False
 
     def repair(self, cause: str) -> None:
         """Build the database anew from every sound record."""
-        self._rescue(Damaged(cause))
-        if not self._rescued:  # nothing in it is sound
-            with self.writing(), self.write_lock():
-                if not self.database.path.exists() or not self.database.salvage():
-                    self.database.discard()
+        self._rescue(cause)
         self.commit()
 
     @contextmanager
@@ -186,32 +198,21 @@ class Store:
             warnings.warn(message, CacheWarning, stacklevel=2)
 
     def _write(self, records: dict[str, bytes]) -> None:
-        if not self._rescued:
+        if self._rescued is None:
             try:
                 self.database.write(records)
-                self._needs_repair = False
-                return
             except Damaged as error:
-                self._rescue(error)
-        # The rescued records are in a log before the damaged file goes, in case of a kill.
-        name = f"rescued-{os.urandom(4).hex()}"
-        spare = LogWriter(self.logs, name)
-        try:
-            for key, value in (self._rescued | self.database.salvage()).items():
-                spare.append(key, value)
-                records[key] = value
-            spare.sync()
-        finally:
-            spare.close()
-        self.database.discard()
-        self._rescued, self._needs_repair = {}, False
-        self.database.write(records)
-        self.logs.remove(name)
+                self._rescue(str(error))
+        if self._rescued is not None:
+            rebuild(self.database, self.logs, self._rescued | records)
+        self._rescued, self._needs_repair = None, False
 
-    def _rescue(self, error: Damaged) -> None:
-        self._report_damage(str(error))
-        with suppress(OSError):  # the warning has been given
-            self._rescued = self._rescued or self.database.salvage()
+    def _rescue(self, cause: str) -> dict[str, bytes]:
+        self._report_damage(cause)
+        if self._rescued is None:
+            with suppress(OSError):  # the warning has been given
+                self._rescued = salvage(self.database)
+        return self._rescued or {}
 
     def _read_logs(self) -> dict[str, bytes]:
         records = dict(self._uncommitted)
@@ -224,37 +225,26 @@ class Store:
                     if not (whole or self.logs.is_live(run_id) or self.logs.read(run_id)[1]):
                         self._report_damage("a log is cut short or changed")
         except OSError as error:
-            self.warn(f"cannot be read ({error}), so its results are computed again")
+            self._report_unreadable(error)
         return records
 
     def _check_format(self) -> bool:
         try:
-            text = (self.root / "FORMAT").read_bytes().strip()
-        except FileNotFoundError:
-            return True
+            found = read_format(self.root)
         except OSError as error:
             self.warn(f"cannot be read ({error}), so nothing is reused or stored")
             return False
-        if text.isdigit() and int(text) > FORMAT:
+        if found and found > FORMAT:
             self.warn(
-                f"has format {int(text)}, but this gridrun knows only {FORMAT}. It is left "
+                f"has format {found}, but this gridrun knows only {FORMAT}. It is left "
                 "untouched, so nothing is reused or stored. Upgrade gridrun or use another cache"
             )
             return False
-        if text != b"%d" % FORMAT:
+        if found is None:
             self._report_damage("its FORMAT file is garbled")
             with suppress(OSError):  # the warning has been given
-                self._write_format()
+                write_format(self.root)
         return True
-
-    def _write_format(self) -> None:
-        draft = self.root / f"FORMAT.{os.urandom(4).hex()}"
-        try:
-            with open(draft, "wb", opener=private) as file:
-                file.write(b"%d\n" % FORMAT)
-            draft.replace(self.root / "FORMAT")
-        finally:
-            draft.unlink(missing_ok=True)
 
     def _start_log(self, run_id: str) -> None:
         with self.writing():
@@ -262,13 +252,14 @@ class Store:
                 if not folder.is_dir():
                     folder.mkdir(0o700, parents=True, exist_ok=True)
             if not (self.root / "FORMAT").exists():
-                self._write_format()
+                write_format(self.root)
             self._writer = LogWriter(self.logs, run_id)
 
     def _recover_from_deletion(self) -> None:
         if self._writer and self.run_id and self._writer.deleted:
             self.warn("was deleted during the run. It is made anew")
-            self._writer.close()
+            with self.writing():
+                self._writer.close()
             self._writer = None
             self._start_log(self.run_id)
             for key, value in list(self._uncommitted.items()):
@@ -278,6 +269,9 @@ class Store:
         self._needs_repair = True
         self.warn(f"is damaged ({cause}). Sound results are kept, and the rest computed again")
 
+    def _report_unreadable(self, error: Exception) -> None:
+        self.warn(f"cannot be read ({error}), so its results are computed again")
+
     def _report_unwritable(self, error: Exception) -> None:
         self.warn(f"cannot be written ({error}). The run goes on, but may not be saved")
 
@@ -285,8 +279,7 @@ class Store:
 @atexit.register
 def _commit_leftovers() -> None:
     for folder in _to_commit_at_exit:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", CacheWarning)  # the logs stay, so nothing is lost
-            store = Store(folder)
-            if store.readable and store.logs.run_ids():
+        store = Store(folder, quiet=True)  # on any failure the logs stay, so nothing is lost
+        with store.writing():
+            if store.logs.run_ids():
                 store.commit()

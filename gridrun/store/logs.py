@@ -71,11 +71,13 @@ class LogWriter:
 
     @property
     def deleted(self) -> bool:
-        return not self._path.exists()
+        return not os.path.exists(self._path)
 
     def close(self) -> None:
-        self._file.close()
-        self._unlock()
+        try:
+            self._file.close()  # a network file system may report a full disk only now
+        finally:
+            self._unlock()
 
     def _unlock(self) -> None:
         if self._lock:

@@ -1,5 +1,6 @@
 """Which workers `n_jobs` and joblib's configuration ask for."""
 
+import multiprocessing
 from collections.abc import Hashable
 from typing import Any
 
@@ -25,6 +26,12 @@ class Staffing:
                 "`timeout` does not work on a dask cluster: dask cannot kill one task without "
                 "killing its worker, and with it the work of others. Leave out `timeout`, or run "
                 "on local workers."
+            )
+        if must_kill and multiprocessing.current_process().daemon:
+            raise ValueError(
+                "`timeout` needs a worker process, which a daemonic process, such as one of a "
+                "multiprocessing.Pool, may not start. Leave out `timeout`, or use "
+                "concurrent.futures.ProcessPoolExecutor."
             )
         # The outer loop has taken the cores already.
         self.size = 1 if self._nested or self.on_cluster else effective_n_jobs(n_jobs)

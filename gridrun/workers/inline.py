@@ -1,8 +1,11 @@
 """Workers that share the caller's memory: the calling thread itself, or more threads."""
 
 import queue
+import signal
 import threading
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from types import FrameType
 from typing import Any
 
 from gridrun.workers.contract import Event, Job, Signal, report
@@ -23,7 +26,8 @@ class InProcess:
         self._signals = report(job, self._scratch)
 
     def poll(self, patience: float) -> list[Event]:
-        step = next(self._signals, None)
+        with _unswallowed_interrupts():
+            step = next(self._signals, None)
         return [Event(0, *step)] if step else []
 
     def stop(self, slot: int) -> None:
@@ -32,6 +36,32 @@ class InProcess:
     def close(self, reusable: bool) -> None:
         self.stop(0)
         self._scratch.clear()
+
+
+@contextmanager
+def _unswallowed_interrupts() -> Iterator[None]:
+    """`MLPClassifier`, for one, catches Ctrl-C and returns half trained. That is no result."""
+    handler = signal.getsignal(signal.SIGINT)
+    if not callable(handler) or threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    raised: list[KeyboardInterrupt] = []
+
+    def note(number: int, frame: FrameType | None) -> None:
+        try:
+            handler(number, frame)
+        except KeyboardInterrupt as interrupt:
+            raised.append(interrupt)
+            raise
+
+    try:
+        signal.signal(signal.SIGINT, note)
+        yield
+    finally:
+        if (latest := signal.signal(signal.SIGINT, handler)) is not note:  # a fit set its own
+            signal.signal(signal.SIGINT, latest)
+    if raised:
+        raise raised[0]
 
 
 class Threads:
@@ -66,9 +96,9 @@ class Threads:
 
     def _run(self, slot: int, job: Job) -> None:
         try:
-            for signal, payload in report(job, self._scratch[slot]):
+            for step in report(job, self._scratch[slot]):
                 if self._jobs.get(slot) is not job:
                     return
-                self._events.put((job, Event(slot, signal, payload)))
+                self._events.put((job, Event(slot, *step)))
         except BaseException as error:
             self._events.put((job, Event(slot, Signal.RAISED, Portable(error))))

@@ -5,18 +5,22 @@ no other threads: the child would wait for ever on their locks. Elsewhere loky s
 """
 
 import multiprocessing
+import multiprocessing.util
 import os
 import signal
 import sys
 import threading
 import time
 import warnings
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
+from multiprocessing import resource_tracker
 from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
 
+from joblib.externals.loky.backend import resource_tracker as loky_tracker
 from joblib.externals.loky.backend.context import get_context
 
 from gridrun.workers.parcels import live_parcels
@@ -24,6 +28,7 @@ from gridrun.workers.serve import Birth, serve
 
 _FORK_AWARE_THREADS = {"jemalloc_bg_thd"}
 _THREAD_EXIT_CHECKS = 10
+_KILL = getattr(signal, "SIGKILL", signal.SIGTERM)
 
 
 @dataclass
@@ -34,10 +39,16 @@ class Child:
     holds: set[str] = field(default_factory=set)  # tokens of parcels
 
     def kill(self) -> None:
-        if self.process.is_alive():
-            with suppress(ProcessLookupError):
-                os.kill(self.process.pid, getattr(signal, "SIGKILL", signal.SIGTERM))
+        _kill(self.process)
         self.connection.close()
+
+    def kill_with_descendants(self) -> None:
+        """For a fit that is cut short, and so cannot end the programs that it has started."""
+        descendants = _descendants(self.process.pid) if self.process.is_alive() else []
+        self.kill()
+        for pid in descendants:
+            with suppress(ProcessLookupError, PermissionError):  # gone, or another user's
+                os.kill(pid, _KILL)
 
     def cause_of_death(self) -> str:
         # It may be a moment from its exit, or may only have closed its pipe.
@@ -97,7 +108,43 @@ def _start(environment: dict[str, str], forked: bool) -> Child:
         process = multiprocessing.get_context("fork").Process(target=serve, args=arguments)
     else:
         process = get_context("loky").Process(target=serve, args=arguments, env=environment)
-    with theirs, warnings.catch_warnings():
+    child = Child(process, ours, forked, set(live_parcels()) if forked else set())
+    with _interrupts_held(forked), theirs, warnings.catch_warnings():
         warnings.filterwarnings("ignore", ".*fork")  # of other threads, which `launch` checks for
         process.start()
-    return Child(process, ours, forked, set(live_parcels()) if forked else set())
+        # multiprocessing joins its children at exit, after the finalizers that have a priority.
+        multiprocessing.util.Finalize(child, _kill, (process,), exitpriority=10)
+    return child
+
+
+@contextmanager
+def _interrupts_held(forked: bool) -> Iterator[None]:
+    """The worker inherits this, so a Ctrl-C during its imports prints no traceback."""
+    if sys.platform == "win32":
+        yield
+        return
+    if not forked:  # loky needs both, and starting either would unblock the signal
+        resource_tracker.ensure_running()
+        loky_tracker.ensure_running()
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, ())
+    try:
+        signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
+
+
+def _kill(process: Any) -> None:
+    if process.is_alive():
+        with suppress(ProcessLookupError):
+            os.kill(process.pid, _KILL)
+
+
+def _descendants(pid: int) -> list[int]:
+    """Empty where the system has no /proc."""
+    found = []
+    with suppress(OSError):  # it has just ended
+        for listing in Path(f"/proc/{pid}/task").glob("*/children"):
+            for child in map(int, listing.read_text().split()):
+                found += [child, *_descendants(child)]
+    return found

@@ -1,6 +1,5 @@
 """Worker processes, one for each slot, so that a death or a hang is pinned on one task."""
 
-import multiprocessing.util
 import os
 import pickle
 import sys
@@ -8,16 +7,16 @@ import tempfile
 import threading
 import time
 from collections.abc import Hashable, Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from multiprocessing.connection import wait
 from multiprocessing.reduction import send_handle
 from typing import IO, Any
 
 from gridrun.workers.contract import Death, Event, Job, Shipping, Signal
 from gridrun.workers.launch import Child, can_fork, launch
-from gridrun.workers.parcels import Parcel
+from gridrun.workers.parcels import Parcel, live_parcels
 
-_LARGEST_MESSAGE = 100_000  # below a socket's buffer, so that a starting worker holds nobody up
+_LARGEST_MESSAGE = 32_000  # a few fit a socket's buffer, so a starting worker holds nobody up
 _ALIGNMENT = 64
 _MOST_REPLIES_PER_POLL = 64
 _SHORT_CALL = 1.0
@@ -49,15 +48,26 @@ class _Packed:
     def __init__(self, pieces: list[memoryview]) -> None:
         self.file: IO[bytes] | None = None
         self.layout: list[Any] = []
-        if sum(piece.nbytes for piece in pieces) < _LARGEST_MESSAGE or sys.platform == "win32":
+        if sum(piece.nbytes for piece in pieces) > _LARGEST_MESSAGE and sys.platform != "win32":
+            with suppress(OSError):  # no room for the file, so each worker is sent a copy
+                self._write(pieces)
+        if not self.file:
             self.layout = [bytearray(piece) for piece in pieces]
-            return
-        self.file = tempfile.TemporaryFile()  # noqa: SIM115
-        for piece in pieces:
-            self.file.write(bytes(-self.file.tell() % _ALIGNMENT))
-            start = self.file.tell()
-            self.layout.append((start, start + self.file.write(piece)))
-        self.file.flush()
+
+    def close(self) -> None:
+        if self.file:
+            self.file.close()
+
+    def _write(self, pieces: list[memoryview]) -> None:
+        with ExitStack() as on_failure:
+            file = on_failure.enter_context(tempfile.TemporaryFile())
+            for piece in pieces:
+                file.write(bytes(-file.tell() % _ALIGNMENT))
+                start = file.tell()
+                self.layout.append((start, start + file.write(piece)))
+            file.flush()
+            on_failure.pop_all()
+        self.file = file
 
 
 class Processes:
@@ -87,15 +97,20 @@ class Processes:
 
     def submit(self, slot: int, job: Job) -> None:
         if slot not in self._children:
-            spare = self._spare.pop() if self._spare else None
-            self._children[slot] = spare or self._launch()
+            self._children[slot] = self._spare_or_new()
         child = self._children[slot]
+        # A search that proposes in rounds would otherwise pile up a parcel for each.
+        live = live_parcels().keys()
+        for token in self._packed.keys() - live:
+            self._packed.pop(token).close()
+        expired = child.holds - live
+        child.holds -= expired
         wanted = {p.token: self._pack(p) for p in job.parcels if p.token not in child.holds}
         child.holds |= wanted.keys()
         self._busy.add(slot)
         deliveries = [(token, packed.layout) for token, packed in wanted.items()]
         with suppress(ConnectionError):  # `poll` reports the death
-            child.connection.send(("run", deliveries, pickle.dumps(job)))
+            child.connection.send(("run", expired, deliveries, pickle.dumps(job)))
             for packed in wanted.values():
                 if packed.file:
                     send_handle(child.connection, packed.file.fileno(), child.process.pid)
@@ -114,13 +129,17 @@ class Processes:
 
     def stop(self, slot: int) -> None:
         self._busy.discard(slot)
+        self._children[slot].kill_with_descendants()
         _bury([self._children.pop(slot)])
 
     def close(self, reusable: bool) -> None:
         soon_again = time.monotonic() - self._opened < _SHORT_CALL
         doomed = []
         for slot, child in self._children.items():
-            if reusable and slot not in self._busy and (soon_again or not child.forked):
+            if slot in self._busy:
+                child.kill_with_descendants()
+                doomed.append(child)
+            elif reusable and (soon_again or not child.forked):
                 with suppress(ConnectionError):  # it is dropped when next taken
                     child.connection.send(("forget",))
                 child.holds.clear()
@@ -131,14 +150,13 @@ class Processes:
         _reserve.children += self._spare
         self._children, self._spare, self._busy = {}, [], set()
         for packed in self._packed.values():
-            if packed.file:
-                packed.file.close()
+            packed.close()
 
-    def _launch(self) -> Child:
-        child = launch(self._environment, self._may_fork)
-        # multiprocessing joins its children at exit, after the finalizers that have a priority.
-        multiprocessing.util.Finalize(child, _end, (child.process,), exitpriority=10)
-        return child
+    def _spare_or_new(self) -> Child:
+        while self._spare:
+            if (spare := self._spare.pop()).process.is_alive():
+                return spare
+        return launch(self._environment, self._may_fork)
 
     def _pack(self, parcel: Parcel[Any]) -> _Packed:
         if parcel.token not in self._packed:
@@ -171,8 +189,3 @@ def _bury(children: list[Child]) -> None:
         child.kill()
     for child in children:
         child.process.join()
-
-
-def _end(process: Any) -> None:
-    if process.is_alive():
-        process.terminate()

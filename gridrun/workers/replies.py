@@ -9,6 +9,8 @@ from functools import reduce
 from typing import Any
 
 import cloudpickle
+from cloudpickle.cloudpickle import _DYNAMIC_CLASS_TRACKER_BY_CLASS as _TRACKING_IDS
+from cloudpickle.cloudpickle import _DYNAMIC_CLASS_TRACKER_BY_ID as _TRACKED_CLASSES
 
 
 class RemoteTraceback(Exception):
@@ -20,10 +22,12 @@ class _ReplyPickler(cloudpickle.Pickler):
 
     def reducer_override(self, obj: Any) -> Any:
         if isinstance(obj, type):
-            if obj.__module__ != "__main__" and _named(obj.__module__, obj.__qualname__) is obj:
-                return NotImplemented
-            if obj.__module__ != "builtins":
-                return _callers_class, (obj.__module__, obj.__qualname__, id(obj), _by_value(obj))
+            named = _named(obj.__module__, obj.__qualname__) is obj
+            if obj.__module__ == "builtins" or (named and obj.__module__ != "__main__"):
+                return super().reducer_override(obj)
+            by_value = b"" if named else _by_value(obj)  # it drags along the globals that it uses
+            name = obj.__module__, obj.__qualname__
+            return _callers_class, (*name, id(obj), _TRACKING_IDS.get(obj), by_value)
         return super().reducer_override(obj)
 
 
@@ -69,13 +73,18 @@ def _by_value(cls: type) -> bytes:
     return b""
 
 
-def _callers_class(module: str, qualname: str, address: int, by_value: bytes) -> Any:
-    if (named := _named(module, qualname)) is not None:
-        return named
-    # A class defined in a function: a forked worker has it at the caller's address.
-    namesakes = [c for c in subclasses(object) if c.__qualname__ == qualname]
-    inherited = next((c for c in namesakes if id(c) == address), None)
-    return inherited or pickle.loads(by_value)
+def _callers_class(
+    module: str, qualname: str, address: int, tracking_id: str | None, by_value: bytes
+) -> Any:
+    # Unpickling a class that was sent would find it too, but put copies in place of its methods.
+    if (sent := _TRACKED_CLASSES.get(tracking_id)) is not None:
+        return sent
+    # A forked worker has it at the caller's address, even if its name has passed to another.
+    named = _named(module, qualname)
+    for cls in (named,) if id(named) == address else subclasses(object):
+        if id(cls) == address and cls.__qualname__ == qualname:
+            return cls
+    return pickle.loads(by_value) if named is None else named
 
 
 def subclasses(base: type) -> set[type]:

@@ -42,7 +42,7 @@ class Birth:
 
 
 def serve(connection: Connection, birth: Birth) -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle
+    _leave_interrupts_to_parent()
     _die_with(birth.parent)
     held = live_parcels()
     if birth.forked:
@@ -50,7 +50,10 @@ def serve(connection: Connection, birth: Birth) -> None:
     scratch: dict[str, Any] = {}
     idle = False
     # As in joblib's own workers, nested parallel loops start no more processes.
-    with parallel_config("threading", nesting_level=1), suppress(EOFError, ConnectionError):
+    with (
+        parallel_config("threading", n_jobs=None, nesting_level=1),
+        suppress(EOFError, ConnectionError),
+    ):
         while not idle or connection.poll(_IDLE_SECONDS[birth.forked]):
             order, *details = connection.recv()
             idle = order == "forget"
@@ -58,7 +61,9 @@ def serve(connection: Connection, birth: Birth) -> None:
                 held.clear()
                 scratch.clear()
                 continue
-            deliveries, job = details
+            expired, deliveries, job = details
+            for token in expired:
+                held.pop(token, None)
             pieces = {token: _receive(connection, layout) for token, layout in deliveries}
             _run(connection, job, pieces, held, scratch)
 
@@ -89,6 +94,14 @@ def _receive(connection: Connection, layout: list[Any]) -> list[Any]:
     with open(recv_handle(connection), "rb") as file:
         memory = memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY))
     return [memory[start:stop] for start, stop in layout]
+
+
+def _leave_interrupts_to_parent() -> None:
+    # Not SIG_IGN, which the programs that a fit starts would inherit.
+    signal.signal(signal.SIGINT, lambda number, frame: None)
+    if sys.platform != "win32":
+        signal.siginterrupt(signal.SIGINT, False)
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, {signal.SIGINT})
 
 
 def _die_with(parent: int) -> None:
