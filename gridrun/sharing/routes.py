@@ -13,7 +13,9 @@ from gridrun.fitting.plain import PlainWork
 from gridrun.fitting.scoring import is_own_score
 from gridrun.fitting.templates import class_name, is_estimator
 from gridrun.keys import Fingerprint
+from gridrun.sharing.equivalence import effective_settings
 from gridrun.sharing.registry import rules_for
+from gridrun.sharing.repeats import SMALL_MODELS
 from gridrun.sharing.rule import Rule
 from gridrun.sharing.scores import scores_predictions_only
 
@@ -37,6 +39,9 @@ class Link:
     is_last: bool
     memberships: list[Membership] = field(default_factory=list)
     forks: bool = False  # several different steps take its output
+    twin: str | None = None  # names the last steps that fit alike on equal rows, if several do
+    inner: dict[Any, "Link"] = field(default_factory=dict)  # see `Rule.inner`
+    holders: int = 0  # the steps that have it within them
 
     @property
     def is_sampler(self) -> bool:
@@ -63,8 +68,10 @@ class Router:
         families = Counter(
             (link.before, member) for link in self._links.values() for member in link.memberships
         )
+        twins = Counter(link.twin for link in self._links.values())
         for link in self._links.values():
             link.forks = followers[link.key] > 1
+            link.twin = link.twin if twins[link.twin] > 1 else None
             link.memberships = [
                 member
                 for member in link.memberships
@@ -76,9 +83,7 @@ class Router:
         blueprint = self._work.candidates[candidate].blueprint
         template = blueprint.template
         if class_name(type(template)) not in _PIPELINES:
-            request = self._work.request
-            gains = request.scoring.standard and (blueprint.harmless or not request.reuses_rows)
-            return (self._link("", None, blueprint, True),) if gains else None
+            return (self._link("", None, blueprint, True),) if self._gains(blueprint) else None
         if reason := self._pipeline_objection(template):
             self.objections[PREFIX, reason] += 1
             return None
@@ -89,6 +94,16 @@ class Router:
                 is_last = position == len(template.steps)
                 links.append(self._link(before, name, self._blueprint(step), is_last))
         return tuple(links)
+
+    def _gains(self, blueprint: Blueprint) -> bool:
+        """Whether an estimator with no earlier steps has rows or scores to share."""
+        request = self._work.request
+        if blueprint.harmless or not request.scoring.standard:
+            return request.scoring.standard
+        uses_own_score = any(map(is_own_score, request.scoring.scorers.values()))
+        return not request.reuses_rows and (
+            not uses_own_score or scores_predictions_only(blueprint)
+        )
 
     def _pipeline_objection(self, pipeline: Any) -> str | None:
         data, request = self._work.data.value, self._work.request
@@ -128,7 +143,28 @@ class Router:
         if key not in self._links:
             link = self._links[key] = Link(key, before, name, blueprint, is_last)
             link.memberships = list(self._memberships(link))
+            link.twin = self._twin(link)
         return self._links[key]
+
+    def _twin(self, link: Link) -> str | None:
+        template = link.blueprint.template
+        if not link.is_last or class_name(type(template)) not in SMALL_MODELS:
+            return None
+        if not (self._work.request.scoring.standard and link.blueprint.harmless):
+            return None
+        if getattr(template, "verbose", False) is not False and str(template.verbose) != "0":
+            return None
+        effective = self._fingerprint(effective_settings(template))
+        return f"{link.name} {effective.digest}" if effective else None
+
+    def _add_inner(self, link: Link, steps: dict[Any, tuple[Any, Any]]) -> str:
+        """Returns their families, by which the plan orders the steps that hold them."""
+        for name, (step, selection) in steps.items():
+            if selected := self._fingerprint(selection):
+                before = f"{link.before} {link.name} {name} {selected.digest}"
+                link.inner[name] = self._link(before, "", self._blueprint(step), False)
+                link.inner[name].holders += 1
+        return "".join(m.family for each in link.inner.values() for m in each.memberships)
 
     def _memberships(self, link: Link) -> Iterable[Membership]:
         template, blueprint = link.blueprint.template, link.blueprint
@@ -138,12 +174,13 @@ class Router:
             try:
                 reason = self._rule_objection(rule, link) or rule.objection(template)
                 family = None if reason else self._fingerprint(rule.family(template))
-            except (TypeError, ValueError):  # fitted plainly, it says what is wrong
+                inner = self._add_inner(link, rule.inner(template)) if family else ""
+            except (TypeError, ValueError, LookupError):  # fitted plainly, it says what is wrong
                 reason = "a setting is invalid"
             if reason:
                 self.objections[rule.name, reason] += 1
             elif family and blueprint.fingerprint:
-                yield Membership(rule, f"{link.name} {family.digest}")
+                yield Membership(rule, f"{link.name} {family.digest}{inner}")
 
     def _rule_objection(self, rule: Rule, link: Link) -> str | None:
         scoring = self._work.request.scoring

@@ -6,7 +6,7 @@ Rules are tried only where scorers need nothing of a model but its predictions.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, Literal, Protocol, TypeVar
 
@@ -31,6 +31,23 @@ class Part(Protocol):
     def X(self) -> Any: ...
 
 
+class Inner(Protocol):
+    """A transformer within a step, as `Rule.inner` named it."""
+
+    @property
+    def key(self) -> str:
+        """Equal for equal transformers on equal columns."""
+
+    @property
+    def is_common(self) -> bool:
+        """Another step on these rows holds it too."""
+
+    @property
+    def has_rules(self) -> bool: ...
+
+    def fit(self, estimator: Any, X: Any, y: Any, by_rules: bool = True) -> "Fitted": ...
+
+
 class Step(Protocol):
     """One step to fit. A rule never writes into dense `X` or `y`, here or in a `Part`."""
 
@@ -51,6 +68,9 @@ class Step(Protocol):
     @property
     def kin(self) -> Sequence[Any]:
         """The valid estimators of this family that are missing on these rows. Not for fitting."""
+
+    @property
+    def inner(self) -> Mapping[Any, Inner]: ...
 
     def keep(self, key: Hashable, make: Callable[[], T], scope: Scope = "family") -> T:
         """`make()`, or what it gave before, with its warnings and its time."""
@@ -84,6 +104,10 @@ class Rule(ABC):
     def branch(self, estimator: Any) -> tuple[Hashable, ...]:
         """Parts of a last step's family, widest first. Only the narrowest is `inseparable`."""
         return ()
+
+    def inner(self, estimator: Any) -> dict[Any, tuple[Any, Any]]:
+        """By any name, the transformers within, each with what selects its input."""
+        return {}
 
     def order(self, estimator: Any) -> float:
         """Within a family, the lowest is fitted first."""

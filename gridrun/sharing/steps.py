@@ -2,17 +2,18 @@
 
 from collections.abc import Callable, Hashable, Sequence
 from contextlib import nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, TypeVar
 
 from sklearn import config_context
 
-from gridrun.engine.watch import Watch, current_watch
+from gridrun.engine.watch import Shared, Watch, current_watch
 from gridrun.fitting.candidates import Blueprint
 from gridrun.fitting.templates import ATOMS
 from gridrun.sharing.copies import content
 from gridrun.sharing.probe import clock
+from gridrun.sharing.repeats import REPEATS, Repeats, name_rows
 from gridrun.sharing.routes import Link, Membership
 from gridrun.sharing.rule import Fitted, Scope, StandDown
 from gridrun.sharing.stages import Memory, Shelf, Source, Stage
@@ -65,6 +66,12 @@ class StepFit:
         blueprints = self._setting.kin(self._link, self._member)
         return [each.template for each in blueprints if self._is_valid(each)]
 
+    @cached_property
+    def inner(self) -> dict[Any, "InnerFit"]:
+        shelves: dict[tuple[str, str], Shelf] = self.keep("inner", dict, "rows")
+        setting = replace(self._setting, memory=replace(self._setting.memory, shelves=shelves))
+        return {name: InnerFit(link, setting) for name, link in self._link.inner.items()}
+
     def keep(self, key: Hashable, make: Callable[[], T], scope: Scope = "family") -> T:
         # A transformer's `respond` may call this in a later task, when the shelf has moved on.
         watch, shelf = current_watch.get() or self._setting.watch, self._shelf
@@ -89,6 +96,17 @@ class StepFit:
         return shared.value
 
     def fit(self) -> Fitted:
+        link, watch, shelves = self._link, self._setting.watch, self._setting.memory.shelves
+        if not link.twin or watch.stream.self_seeded or not self._is_valid(link.blueprint):
+            return self._fit_afresh()
+        own = shelves.setdefault((link.before, REPEATS), Shelf()).for_rows
+        if "rows" not in own:
+            own["rows"] = Shared(name_rows(self.X, self.y) or link.before, 0.0)
+        for_fold = shelves.setdefault(("", REPEATS), Shelf()).for_rows
+        repeats: Repeats = for_fold.setdefault("fits", Shared(Repeats(), 0.0)).value
+        return repeats.fit((link.twin, own["rows"].value), self.estimator, self._fit_afresh, watch)
+
+    def _fit_afresh(self) -> Fitted:
         started = clock()
         fitted = self._by_rule() or self._by_itself()
         if fitted.seconds is None:
@@ -146,6 +164,31 @@ class StepFit:
             except (TypeError, ValueError):  # its own fit raises this again
                 known[digest] = False
         return known[digest]
+
+
+@dataclass(frozen=True)
+class InnerFit:
+    """The `Inner` that rules are given."""
+
+    _link: Link
+    _setting: Setting
+
+    @property
+    def key(self) -> str:
+        return self._link.key
+
+    @property
+    def is_common(self) -> bool:
+        return self._link.holders > 1
+
+    @property
+    def has_rules(self) -> bool:
+        return bool(self._link.memberships)
+
+    def fit(self, estimator: Any, X: Any, y: Any, by_rules: bool = True) -> Fitted:
+        link = self._link if by_rules else replace(self._link, memberships=[])
+        stage = Stage(Source.holding(X), Source.holding(y), {})
+        return StepFit(estimator, link, stage, {}, self._setting).fit()
 
 
 def guarded(call: Callable[[], T], link: Link, setting: Setting, *inputs: Any) -> T:
