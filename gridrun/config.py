@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from contextvars import ContextVar
+from contextvars import ContextVar, Token
 from dataclasses import dataclass, fields, replace
 from numbers import Real
 from typing import Any, Literal
@@ -62,13 +62,9 @@ def resolve(**given: Any) -> Options:
     return replace(_scope.get().options, **chosen)
 
 
-@contextmanager
-def configured(options: Options) -> Iterator[None]:
-    token = _scope.set(_Scope(options))
-    try:
-        yield
-    finally:
-        _scope.reset(token)
+def configure_context(options: Options) -> Token[_Scope]:
+    """Make `options` the configured ones in the current `contextvars` context only."""
+    return _scope.set(_Scope(options))
 
 
 def _changed(changes: dict[str, Any]) -> Options:
@@ -106,5 +102,8 @@ def set_config(**options: Any) -> None:
 @contextmanager
 def config_context(**options: Any) -> Iterator[None]:
     """Like `set_config`, for one `with` block in this thread."""
-    with configured(_changed(options)):
+    token = configure_context(_changed(options))
+    try:
         yield
+    finally:
+        _scope.reset(token)

@@ -13,6 +13,7 @@ from gridrun.engine.plan import Plan
 
 SLICE_SECONDS = 0.1  # of work handed out at once, where units are short
 _LARGEST_SLICE = 2000
+_FEW = 50
 
 
 class Backlog:
@@ -29,15 +30,17 @@ class Backlog:
         self.left = len(plan.units)
 
     def take(self, slot: int, workers: int) -> Sequence[int]:
+        if workers == 1 and self.left <= _FEW:  # there is nothing to balance
+            return self._hand_out(slot, int(self._waiting.argmax()), True)
         costs, measured = self._costs()
         share = costs.sum() / workers
         start = self._start(slot, costs, share, workers)
-        stop = start + 1
-        if measured:
-            ahead = slice(start, start + _LARGEST_SLICE)
-            within = np.cumsum(costs[ahead]) <= min(SLICE_SECONDS, share / 3)
-            fits = np.append(self._waiting[ahead] & within, False)
-            stop = start + max(1, int(fits.argmin()))
+        seconds = np.cumsum(costs[start : start + _LARGEST_SLICE])
+        return self._hand_out(slot, start, measured & (seconds <= min(SLICE_SECONDS, share / 3)))
+
+    def _hand_out(self, slot: int, start: int, within: bool | NDArray[np.bool_]) -> Sequence[int]:
+        fits = np.append(self._waiting[start : start + _LARGEST_SLICE] & within, False)
+        stop = start + max(1, int(fits.argmin()))
         self._waiting[start:stop] = False
         self._cursors[slot] = stop
         self.left -= stop - start

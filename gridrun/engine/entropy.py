@@ -1,5 +1,7 @@
 """Noticing randomness that no seed of the run decides: `default_rng()`, `random` and PyTorch."""
 
+import _random
+import ctypes
 import random
 import sys
 from collections.abc import Callable, Iterator, Sequence
@@ -10,6 +12,12 @@ from numpy.random import bit_generator
 from gridrun.engine.hooks import Hook
 
 _fresh_bits: Callable[[int], int] = bit_generator.randbits  # type: ignore[attr-defined]
+
+
+_RANDOM: Any = random.random.__self__  # type: ignore[attr-defined]
+_RANDOM_BYTES = (
+    ctypes.c_char * (_random.Random.__basicsize__ - object.__basicsize__)
+).from_address(id(_RANDOM) + object.__basicsize__)
 
 
 class _Bits(int):
@@ -45,7 +53,7 @@ class Entropy:
         self._foreign = foreign
         self._probes: dict[object, Callable[[], object]] = {id(c): _probe(c) for c in carriers}
         if foreign:
-            self._probes |= {"random": random.getstate, "torch": _torch_state}
+            self._probes |= {"random": _random_state, "torch": _torch_state}
         self._before = {name: probe() for name, probe in self._probes.items()}
 
     def __enter__(self) -> None:
@@ -86,6 +94,11 @@ def _probe(generator: Any) -> Callable[[], object]:
             for k, v in (bits or generator).state["state"].items()
         }
     ]
+
+
+def _random_state() -> object:
+    """The bytes of the module's generator, at a fiftieth of `getstate`'s cost."""
+    return _RANDOM_BYTES.raw, _RANDOM.gauss_next
 
 
 def _torch_state() -> object:

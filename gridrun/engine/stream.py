@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 from numpy.random.mtrand import get_bit_generator, set_bit_generator
 
-_STATE_BYTES = 625 * 4  # the Mersenne Twister's words, then its position
+_State = ctypes.c_char * (625 * 4)  # the Mersenne Twister's words, then its position
 
 
 class MT19937(np.random.MT19937):  # NumPy accepts legacy states only under this name
@@ -101,7 +101,7 @@ class Stream:
 
     def restart(self) -> None:
         """Make what follows independent of how many numbers were drawn so far."""
-        if not self.is_guest and not self.self_seeded:
+        if not self.is_guest and not self.self_seeded and self.moved:
             self._settle()
             self._reseed(self._seed ^ 1)
 
@@ -131,7 +131,7 @@ class Stream:
 def peek(generator: Any) -> object:
     """A value that changes with the generator's state, at a hundredth of `get_state`'s cost."""
     if isinstance(generator, np.random.MT19937):
-        return ctypes.string_at(generator.ctypes.state_address, _STATE_BYTES)
+        return _State.from_address(generator.ctypes.state_address).raw
     return repr(generator.state)
 
 

@@ -2,14 +2,13 @@
 
 import time
 from collections.abc import Callable, Collection, Sequence
-from contextlib import ExitStack
-from contextvars import ContextVar
+from contextvars import ContextVar, copy_context
 from dataclasses import dataclass, field
 from typing import Any, Generic, TypeVar
 
 import numpy as np
 
-from gridrun.config import Options, configured
+from gridrun.config import Options, configure_context
 from gridrun.engine.entropy import Entropy
 from gridrun.engine.stream import Stream
 from gridrun.engine.warned import Filter, Recorder
@@ -65,19 +64,14 @@ class Watch:
         self._surroundings = surroundings
 
     def run(self, task: Callable[[], T]) -> T:
-        token = current_watch.set(self)
-        try:
-            with (
-                configured(self._surroundings.options),
-                np.errstate(**self._surroundings.float_errors),
-                self._reads,
-                self.recorder,
-                self.entropy,
-                self.stream,
-            ):
+        def watched() -> T:
+            current_watch.set(self)
+            configure_context(self._surroundings.options)
+            np.seterr(**self._surroundings.float_errors)
+            with self._reads, self.recorder, self.entropy, self.stream:
                 return task()
-        finally:
-            current_watch.reset(token)
+
+        return copy_context().run(watched)  # which undoes the three settings
 
     def fill(self, record: Record) -> None:
         record.warnings = self.recorder.seen
@@ -91,14 +85,12 @@ class Watch:
         self.stream.rewind()
 
     def share(self, make: Callable[[], T]) -> Shared[T]:
-        """Do work that other tasks may `reuse`. If it fails, it leaves no warning behind."""
+        """Do work that other tasks may `reuse`."""
         stream, seen = self.stream, self.recorder.seen
         position, already = stream.position(), len(seen)
         started = time.perf_counter()
-        with ExitStack() as on_failure, Reads(()) as reads:
-            on_failure.callback(seen.__delitem__, slice(already, None))
+        with Reads(()) as reads:
             value = make()
-            on_failure.pop_all()
         shared = Shared(value, time.perf_counter() - started, seen[already:], reads.found)
         if stream.position() != position:
             shared.generator_state = np.random.get_state(legacy=False)

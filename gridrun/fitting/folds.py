@@ -8,6 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 from xxhash import xxh3_128_hexdigest
 
+_SHORT = 500  # rows, below which packing costs more than it saves
+
 
 class Rows:
     """Row numbers. Long runs are kept as their ends, so leave-one-out takes linear memory."""
@@ -25,8 +27,10 @@ class Rows:
             )
         numbers = numbers.astype(np.int64, copy=False)
         self.size = len(numbers)
-        breaks = np.flatnonzero(numbers[1:] != numbers[:-1] + 1)
-        self._are_runs = 16 * (len(breaks) + 1) < self.size
+        self._are_runs = False
+        if self.size > _SHORT:
+            breaks = np.flatnonzero(numbers[1:] != numbers[:-1] + 1)
+            self._are_runs = 16 * (len(breaks) + 1) < self.size
         if self._are_runs:
             firsts, lasts = np.append(0, breaks + 1), np.append(breaks, self.size - 1)
             numbers = np.stack([numbers[firsts], numbers[lasts] + 1])

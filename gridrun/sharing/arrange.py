@@ -39,7 +39,8 @@ class Arranger:
         router = Router(plain, self.fingerprint)
         self.objection = self.objection or _data_objection(plain)
         routes = {} if self.objection else router.routes(candidates)
-        if len(routes) == 1 and not self.one_by_one:  # only a rule can gain on a lone candidate
+        if len(routes) == 1 and not self.one_by_one and not _is_small(plain):
+            # A lone candidate saves only checks, which on large data is not worth any copy.
             routes = {each: route for each, route in routes.items() if route[-1].memberships}
         self._routes, self._objections = routes, router.objections
         placements = [Placement()] * len(plain.candidates)
@@ -96,9 +97,13 @@ def _guess_cost(template: Any) -> float:
     return float(size * min(number("max_depth", 16), 16) * leaves**0.5 * number("C", 1) ** 0.1)
 
 
+def _is_small(plain: PlainWork) -> bool:
+    shape = getattr(plain.data.value.X, "shape", ())
+    return len(shape) > 1 and math.prod(shape) <= _QUICK_CELLS
+
+
 def _is_quick(plain: PlainWork, candidates: Sequence[int]) -> bool:
-    shape = getattr(plain.data.value.X, "shape", None)
-    if not shape or len(shape) < 2 or math.prod(shape) > _QUICK_CELLS:
+    if not _is_small(plain):
         return False
     for candidate in candidates:
         parts = filter(is_estimator, walk(plain.candidates[candidate].blueprint.template))

@@ -5,8 +5,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from sklearn.base import ClassifierMixin, RegressorMixin
-from sklearn.metrics import accuracy_score
+from sklearn.base import ClassifierMixin, RegressorMixin, is_regressor
 from sklearn.utils import get_tags
 from xxhash import xxh3_128_digest
 
@@ -16,6 +15,7 @@ from gridrun.fitting.data import Cut, Side
 from gridrun.fitting.scoring import Scoring, is_own_score
 from gridrun.fitting.templates import class_name
 from gridrun.responses import Responder
+from gridrun.sharing.metrics import QuickMetrics
 from gridrun.sharing.rule import StandDown
 
 
@@ -55,10 +55,13 @@ class FoldScores:
         self._side = side
         self._pure = not any(map(is_foreign, scoring.fingerprints))
         self._known: dict[Any, Shared[dict[str, Any]]] = {}
-        self._counted: set[Any] = set()
-        self._y = np.asarray(cut.y(side)) if _may_count(scoring) else np.empty(0)
+        self._quick = None if cut.score_params(side) else QuickMetrics(scoring, cut.y(side))
 
     def score(self, estimator: Any, responses: dict[str, Any], watch: Watch) -> dict[str, Any]:
+        if self._quick and list(responses) == ["predict"]:
+            scores = self._quick.scores(own_score(type(estimator)), responses["predict"])
+            if scores is not None and self._takes_predictions_as_they_are(estimator):
+                return scores
         classes = getattr(estimator, "classes_", None)
         real = partial(self._score, estimator, responses, classes)
         arrays = [*responses.values(), *([] if classes is None else [classes])]
@@ -66,15 +69,17 @@ class FoldScores:
             return real()
         kind = (type(estimator), *responses, *((a.dtype, a.shape, a.strides) for a in arrays))
         kind += (None if classes is None else _digest(classes),)
-        if kind in self._counted:
-            return self._accuracy(responses["predict"])
         key = (kind, *map(_digest, responses.values()))
         if key in self._known:
             return dict(watch.reuse(self._known[key]))
         known = self._known[key] = watch.share(real)
-        if not known.warnings and self._counting_agrees(estimator, responses, known.value):
-            self._counted.add(kind)
         return dict(known.value)
+
+    def _takes_predictions_as_they_are(self, estimator: Any) -> bool:
+        """A named scorer first looks at a classifier's `classes_`, which a user's may lack."""
+        if all(map(is_own_score, self._scoring.scorers.values())):
+            return True
+        return type(getattr(estimator, "classes_", None)) is np.ndarray or is_regressor(estimator)
 
     def _score(self, estimator: Any, responses: dict[str, Any], classes: Any) -> dict[str, Any]:
         respond: Callable[[str], Any] = responses.__getitem__
@@ -83,37 +88,6 @@ class FoldScores:
             stand_in.score = partial(mixin_score, stand_in)
         y, params = self._cut.y(self._side), self._cut.score_params(self._side)
         return self._scoring.score(stand_in, None, y, params)
-
-    def _accuracy(self, predicted: Any) -> dict[str, Any]:
-        share = np.count_nonzero(self._y == predicted) / len(self._y)
-        return dict.fromkeys(self._scoring.keys.values(), share)
-
-    def _counting_agrees(self, estimator: Any, responses: dict[str, Any], real: Any) -> bool:
-        """Whether accuracy's checks, which take nearly all of its time, are bound to pass again.
-
-        They are for labels of a kind that they have just passed, from one of scikit-learn's own
-        classifiers, with too few classes to be mistaken for a regression.
-        """
-        y, predicted = self._y, responses.get("predict")
-        return bool(
-            y.ndim == 1
-            and y.size
-            and y.dtype.kind in "biuUO"
-            and predicted is not None
-            and (predicted.shape, predicted.dtype.kind) == (y.shape, y.dtype.kind)
-            and class_name(type(estimator)).startswith("sklearn.")
-            and own_score(type(estimator)) is ClassifierMixin.score
-            and (len(y) <= 20 or 2 * len(estimator.classes_) <= len(y))
-            and not self._cut.score_params(self._side)
-            and self._accuracy(predicted) == real
-        )
-
-
-def _may_count(scoring: Scoring) -> bool:
-    return all(
-        is_own_score(s) or (s._score_func is accuracy_score and s._sign == 1 and not s._kwargs)
-        for s in scoring.scorers.values()
-    )
 
 
 def _digest(array: Any) -> bytes:

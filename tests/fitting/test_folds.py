@@ -12,7 +12,7 @@ from gridrun.fitting.folds import Rows, as_folds
 def test_rows_come_back_as_they_were_and_differ_by_digest(seed):
     generator = np.random.default_rng(seed)
     runs = [
-        np.arange(start, start + generator.integers(1, 90))
+        np.arange(start, start + generator.integers(1, 900))
         for start in generator.integers(-9, 99, 4)
     ]
     rows = np.concatenate(runs) if seed % 2 else generator.permutation(60)
