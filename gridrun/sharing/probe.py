@@ -3,14 +3,18 @@
 import logging
 import time
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass, field
 from functools import cache, wraps
-from typing import Any, ParamSpec
+from typing import Any, ParamSpec, TypeVar, cast
 
 import numpy as np
 from sklearn import config_context
 
+from gridrun.sharing.rule import Scope
+
 P = ParamSpec("P")
+T = TypeVar("T")
 
 _log = logging.getLogger("gridrun")
 _durations: list[float] = []
@@ -43,7 +47,27 @@ def probe(agrees: Callable[P, bool]) -> Callable[P, bool]:
             _durations.append(time.perf_counter() - started)
         return False
 
-    return proven
+    return cast(Callable[P, bool], proven)
+
+
+@dataclass
+class Trial:
+    """A step, and its own test rows, for a probe to hand to a rule."""
+
+    estimator: Any
+    X: Any
+    y: Any
+    params: dict[str, Any]
+    kin: Sequence[Any]
+    side: str = "test"
+    inner: dict[Any, Any] = field(default_factory=dict)
+    held: dict[Hashable, Any] = field(default_factory=dict)
+
+    def keep(self, key: Hashable, make: Callable[[], T], scope: Scope = "family") -> T:
+        if key not in self.held:
+            self.held[key] = make()
+        value: T = self.held[key]
+        return value
 
 
 def clock() -> float:

@@ -3,6 +3,7 @@
 from functools import cache
 
 from gridrun.sharing.rule import Rule
+from gridrun.sharing.rules.binned import Binned
 from gridrun.sharing.rules.branches import Branches
 from gridrun.sharing.rules.components import Components
 from gridrun.sharing.rules.feature_scores import FeatureScores
@@ -17,6 +18,7 @@ from gridrun.sharing.rules.tree import Tree
 RULES: tuple[Rule, ...] = (
     Tree(),
     Forest(),
+    Binned(),
     Ladder(),
     Branches(),
     Components(),

@@ -23,8 +23,12 @@ from tests.sharing.drawing import (
     some,
 )
 
-ONE_TARGET = tuple(trait for trait in TRAITS if trait != "targets")
-FINITE = tuple(trait for trait in ONE_TARGET if trait != "nan")
+
+def without(*traits):
+    return tuple(trait for trait in TRAITS if trait not in traits)
+
+
+FINITE = without("targets", "nan")
 
 
 class Doubler(TransformerMixin, BaseEstimator):
@@ -139,12 +143,18 @@ def gradient(cls, rng):
 
 
 def histogram(cls, rng):
-    values = {"early_stopping": [True, False], "max_features": [0.5, 1.0], "max_bins": [8, 255]}
-    grid = draw_grid(rng, values, 0, 2) | {"max_iter": some(rng, 2, 3, 4, 5, 6)}
+    values = {
+        "early_stopping": [True, False],
+        "max_features": [0.5, 1.0],
+        "max_bins": [8, 255],
+        "min_samples_leaf": [2, 5],
+        "l2_regularization": [0, 2],
+    }
+    grid = draw_grid(rng, values, 1, 2) | {"max_iter": some(rng, 2, 3, 4, 5, 6)}
     grid["max_depth"] = some(rng, 2, 2, 3, 4, 6, None, 0)
     grid["max_leaf_nodes"] = some(rng, 2, 3, 5, 6, 7, 31, None)
     model = cls(min_samples_leaf=4, n_iter_no_change=1, validation_fraction=0.2, random_state=0)
-    return draw_search(rng, model, grid, tuple(set(ONE_TARGET) - {"sparse", "weights"}))
+    return draw_search(rng, model, grid, without("targets", "sparse"))
 
 
 def lightgbm(name, rng):
@@ -155,8 +165,15 @@ def lightgbm(name, rng):
         "boosting_type": ["gbdt", "goss", "dart"],
         "extra_trees": [True, False],
         "bagging_freq": [1],
+        "min_child_samples": [2, 9],
+        "min_child_weight": [0.001, 2],
+        "min_split_gain": [0, 0.5],
+        "reg_lambda": [0, 3, -1],
+        "reg_alpha": [0, 1],
+        "class_weight": [None, "balanced"],
+        "max_bin": [4, 255],
     }
-    grid = draw_grid(rng, values, 0, pick(rng, 0, 1, 2)) | {"n_estimators": some(rng, 2, 1, 3, 6)}
+    grid = draw_grid(rng, values, 1, pick(rng, 0, 1, 2)) | {"n_estimators": some(rng, 2, 1, 3, 6)}
     axes = {
         "max_depth": [2, 3, 4, 6, -1, 0],
         "num_leaves": [3, 5, 6, 7, 31, 1],
@@ -164,7 +181,7 @@ def lightgbm(name, rng):
     }
     grid |= draw_grid(rng, axes, 2, 1)
     model = cls(min_child_samples=4, min_data_in_bin=1, n_jobs=1, verbose=-1, random_state=0)
-    return draw_search(rng, model, grid, ONE_TARGET)
+    return draw_search(rng, model, grid, without("targets"))
 
 
 def xgboost(name, rng):
@@ -176,11 +193,14 @@ def xgboost(name, rng):
         "gamma": [0, 1],
         "tree_method": ["hist", "exact", "approx"],
         "grow_policy": ["depthwise", "lossguide"],
+        "max_leaves": [3, 0],
+        "max_bin": [4, 256],
+        "reg_lambda": [0, 3, -1],
     }
-    grid = draw_grid(rng, values, 0, 2) | {"n_estimators": some(rng, 2, 1, 3, 6)}
+    grid = draw_grid(rng, values, 1, 2) | {"n_estimators": some(rng, 2, 1, 3, 6)}
     grid["max_depth"] = some(rng, 3, 1, 2, 3, 4, 5, 8, None, 0, -1)
     model = cls(min_child_weight=pick(rng, 1, 3), n_jobs=1, random_state=0)
-    return draw_search(rng, model, grid, tuple(set(TRAITS) - {"strings"}))
+    return draw_search(rng, model, grid, without("strings"))
 
 
 def both_kinds(rule, draw, stems, seeds, module=None):
@@ -207,7 +227,7 @@ CASES = [
         ensemble,
     ),
     *both_kinds("ladder", gradient, "GradientBoosting", 3, ensemble),
-    *both_kinds("ladder", histogram, "HistGradientBoosting", 3, ensemble),
-    *both_kinds("ladder", lightgbm, "LGBM", 4),
-    *both_kinds("ladder", xgboost, "XGB", 3),
+    *both_kinds("binned", histogram, "HistGradientBoosting", 3, ensemble),
+    *both_kinds("binned", lightgbm, "LGBM", 4),
+    *both_kinds("binned", xgboost, "XGB", 3),
 ]

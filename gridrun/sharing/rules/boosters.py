@@ -7,7 +7,7 @@ from numbers import Integral, Real
 from typing import Any
 
 from gridrun.fitting.templates import class_name
-from gridrun.sharing.rule import sklearn_classes
+from gridrun.sharing.rule import settings, sklearn_classes
 
 GRADIENT = sklearn_classes("GradientBoostingClassifier GradientBoostingRegressor")
 HISTOGRAMS = sklearn_classes("HistGradientBoostingClassifier HistGradientBoostingRegressor")
@@ -38,6 +38,19 @@ def is_plain(estimator: Any) -> bool:
     return estimator.booster in (None, "gbtree") and not watched and extras <= _XGBOOST_EXTRAS
 
 
+def bins_once(xgboost: Any) -> bool:
+    """Its other methods bin anew for each tree or not at all, and may prune."""
+    return xgboost.tree_method in (None, "auto", "hist")
+
+
+def state(estimator: Any, *without: str) -> dict[str, Any]:
+    """`settings`, also less the copies that LightGBM's `set_params` keeps."""
+    found = settings(estimator, *without)
+    if copies := found.get("_other_params"):
+        found["_other_params"] = {name: copies[name] for name in sorted(copies.keys() - {*without})}
+    return found
+
+
 def ignored(estimator: Any) -> list[str]:
     """The parameters that are valid and have no effect."""
     if class_name(type(estimator)) not in LIGHTGBM or estimator.boosting_type != "gbdt":
@@ -59,7 +72,7 @@ def limits(estimator: Any) -> Extent:
         least = {"max_depth": 1, "max_leaf_nodes": 2}
     elif name in GRADIENT and estimator.ccp_alpha == 0:  # a pruned tree hides how deep it grew
         least = {"max_depth": 1}
-    elif name in XGBOOST and estimator.tree_method in (None, "auto", "hist"):  # "exact" prunes
+    elif name in XGBOOST and bins_once(estimator):
         least, unlimited = {"max_depth": 1}, ()
     elif name in LIGHTGBM:
         least, unlimited = {"max_depth": 1, "num_leaves": 2}, (-1,)

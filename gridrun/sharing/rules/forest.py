@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from functools import cache, partial
 from typing import Any
 
@@ -12,7 +12,7 @@ from sklearn.utils import check_random_state
 from sklearn.utils.parallel import Parallel, delayed
 
 from gridrun.sharing.rule import Fitted, Part, Step, sklearn_classes
-from gridrun.sharing.rules.growing import SPARE_BYTES, UNLIMITED, Grown, grow, pruned
+from gridrun.sharing.rules.growing import SPARE_BYTES, UNLIMITED, Drawn, Grown, Rows, grow, pruned
 from gridrun.sharing.rules.planting import Bed, TreeRule, response
 
 _BYTES_A_ROW = 100  # of a tree that is grown in full
@@ -43,15 +43,18 @@ class Forest(TreeRule):
         if alpha and size * bed.rows.count * _BYTES_A_ROW > SPARE_BYTES:
             return None  # scikit-learn would hold only the pruned trees
         seeds = step.keep("seeds", lambda: _draw_seeds(step))
+        sample: Callable[[int], tuple[Any, Drawn]] = partial(_sample, bed.model, bed.rows)
+        if len(seeds) * bed.rows.y.itemsize * bed.rows.count <= SPARE_BYTES:
+            sample = step.keep("samples", partial(cache, sample))
 
-        def grow_at(places: Sequence[int]) -> Iterable[Grown]:
-            return _each(partial(_grow_member, bed), [seeds[place] for place in places], n_jobs)
+        def grow_one(place: int) -> Grown:
+            return grow(bed.rows, bed.stump, bed.design, bed.limits, *sample(seeds[place]))
 
-        members = bed.nursery.first(size, bed.design, bed.limits, grow_at)
+        members = bed.nursery.first(size, bed.design, bed.limits, partial(_each, n_jobs, grow_one))
         started = time.perf_counter()
         trees = [pruned(each.tree, alpha) for each in members]
         growing = time.perf_counter() - started + sum(each.seconds for each in members)
-        seconds = growing / effective_n_jobs(n_jobs) + (size - 1) * _overhead(type(forest))
+        seconds = growing / effective_n_jobs(n_jobs) + (size - 1) * _overhead(forest.__class__)
 
         def respond(method: str, part: Part) -> Any:
             X = step.keep(part.side, lambda: bed.model._validate_X_predict(part.X))
@@ -59,7 +62,7 @@ class Forest(TreeRule):
             count, total = bed.nursery.sums.pop(key, (0, 0.0))
             if count > size:
                 count, total = 0, 0.0
-            for values in _each(lambda tree: tree.predict(X), trees[count:], n_jobs):
+            for values in _each(n_jobs, lambda tree: tree.predict(X), trees[count:]):
                 total += values
             bed.nursery.sums[key] = size, total
             return response(bed.model, method, total / size)
@@ -72,7 +75,7 @@ def _draw_seeds(step: Step) -> Any:
     return check_random_state(step.estimator.random_state).randint(UNLIMITED, size=largest).tolist()
 
 
-def _each(function: Callable[[Any], Any], items: Sequence[Any], n_jobs: int | None) -> Any:
+def _each(n_jobs: int | None, function: Callable[[Any], Any], items: Sequence[Any]) -> Any:
     """The results in order, from as many threads as the forest would use."""
     if n_jobs in (None, 1):
         return map(function, items)
@@ -80,7 +83,7 @@ def _each(function: Callable[[Any], Any], items: Sequence[Any], n_jobs: int | No
     return threads(delayed(function)(item) for item in items)
 
 
-class _Scale:
+class _WeightTaker:
     """Stands for a tree, to be told the weights of its bootstrap sample."""
 
     def __init__(self, generator: Any) -> None:
@@ -92,12 +95,12 @@ class _Scale:
             self.weights = np.ascontiguousarray(sample_weight, dtype=np.float64)
 
 
-def _grow_member(bed: Bed, seed: int) -> Grown:
+def _sample(model: Any, rows: Rows, seed: int) -> tuple[Any, Drawn]:
+    """The weights of the rows for the tree with this seed, and its splitter's number."""
     from sklearn.ensemble._forest import _parallel_build_trees
 
-    model, rows = bed.model, bed.rows
     weights = _parallel_build_trees(
-        _Scale(_seeded(seed)),
+        _WeightTaker(_seeded(seed)),
         model.bootstrap,
         rows.X,
         rows.y,
@@ -107,7 +110,7 @@ def _grow_member(bed: Bed, seed: int) -> Grown:
         class_weight=model.class_weight,
         n_samples_bootstrap=model._n_samples_bootstrap,
     ).weights
-    return grow(rows, bed.stump, bed.design, bed.limits, weights, _seeded(seed))
+    return weights, Drawn.by(_seeded(seed))
 
 
 def _seeded(seed: int) -> Any:

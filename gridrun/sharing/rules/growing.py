@@ -56,6 +56,19 @@ def resolve(estimator: Any, stump: Any, rows: int) -> tuple[Design, Limits]:
     return design, Limits(int(estimator.max_depth or UNLIMITED), split)
 
 
+class Drawn(NamedTuple):
+    """Stands for a generator, of which a splitter asks one number."""
+
+    number: int
+
+    @classmethod
+    def by(cls, generator: Any) -> "Drawn":
+        return cls(generator.randint(0, UNLIMITED))
+
+    def randint(self, low: int, high: int) -> int:
+        return self.number
+
+
 class Rows:
     """Training rows that a real fit of `stump` has accepted, cast as the builder takes them."""
 
@@ -80,23 +93,21 @@ class Grown:
 
     def serves(self, limits: Limits) -> bool:
         """Whether the builder would try the same nodes, and so draw the same random numbers."""
-        if limits == self.limits:
-            return True
-        least, most = self._leeway
-        return (
-            least.depth <= limits.depth <= most.depth and least.split <= limits.split <= most.split
-        )
+        own = self.limits
+        if limits.depth != own.depth and self.tree.max_depth >= min(limits.depth, own.depth):
+            return False
+        return limits.split == own.split or limits.split in self._splits
 
     @cached_property
-    def _leeway(self) -> tuple[Limits, Limits]:
+    def _splits(self) -> range:
+        """The values of `Limits.split` that stop at the same nodes."""
         tree, sizes = self.tree, self.tree.n_node_samples
-        splittable = ~(tree.impurity <= _PURE) & (sizes >= 2 * self.design.min_samples_leaf)
-        sizes, depths = sizes[splittable], tree.compute_node_depths()[splittable] - 1
-        too_small = sizes < self.limits.split
-        tried = ~too_small & (depths < self.limits.depth)
-        least = depths[tried].max(initial=0) + 1, sizes[too_small].max(initial=0) + 1
-        deepest = UNLIMITED if (tried | too_small).all() else self.limits.depth
-        return Limits(*map(int, least)), Limits(deepest, int(sizes[tried].min(initial=UNLIMITED)))
+        is_open = ~(tree.impurity <= _PURE) & (tree.compute_node_depths() <= self.limits.depth)
+        sizes = sizes[is_open]
+        stopped = sizes < self.limits.split
+        return range(
+            sizes[stopped].max(initial=0) + 1, int(sizes[~stopped].min(initial=UNLIMITED)) + 1
+        )
 
     @property
     def size(self) -> int:
@@ -105,7 +116,7 @@ class Grown:
 
 
 def grow(
-    rows: Rows, stump: Any, design: Design, limits: Limits, weights: Any, generator: Any
+    rows: Rows, stump: Any, design: Design, limits: Limits, weights: Any, drawn: Drawn
 ) -> Grown:
     from sklearn.tree import _classes as trees
 
@@ -118,7 +129,7 @@ def grow(
     lightest = design.min_weight_fraction_leaf * (rows.count if weights is None else weights.sum())
     splitters = trees.SPARSE_SPLITTERS if sparse.issparse(rows.X) else trees.DENSE_SPLITTERS
     splitter = splitters[design.splitter](
-        criterion, design.max_features, leaf, lightest, generator, None
+        criterion, design.max_features, leaf, lightest, drawn, None
     )
     common = splitter, limits.split, leaf, lightest, limits.depth
     if design.max_leaf_nodes is None:

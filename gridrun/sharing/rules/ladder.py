@@ -5,7 +5,6 @@ A booster's fit also serves other limits on its trees, if no tree reached either
 
 import copy
 import itertools
-import time
 import warnings
 from collections.abc import Hashable, Iterable
 from contextlib import AbstractContextManager
@@ -16,7 +15,8 @@ from typing import Any
 from sklearn import config_context
 
 from gridrun.fitting.templates import class_name
-from gridrun.sharing.rule import Fitted, Part, Rule, StandDown, Step, settings, sklearn_classes
+from gridrun.sharing.probe import clock
+from gridrun.sharing.rule import Fitted, Part, Rule, StandDown, Step, sklearn_classes
 from gridrun.sharing.rules import boosters
 from gridrun.sharing.rules.boosters import GRADIENT, HISTOGRAMS, LIGHTGBM, XGBOOST, Extent
 
@@ -30,12 +30,12 @@ _MOST_HELD = 3  # fits whose limits were not reached, besides the one in use
 _MOST_STAGED = 2_000_000  # predicted values that are held for later sizes
 
 
-def _size_name(estimator: Any) -> str:
+def size_name(estimator: Any) -> str:
     return "max_iter" if class_name(type(estimator)) in HISTOGRAMS else "n_estimators"
 
 
 def _size(estimator: Any) -> Any:
-    return getattr(estimator, _size_name(estimator))
+    return getattr(estimator, size_name(estimator))
 
 
 @dataclass
@@ -63,7 +63,7 @@ class _Largest:
 class Ladder(Rule):
     name = "ladder"
     shares = "one fit of the largest ensemble between its sizes and unreached limits"
-    classes = GRADIENT | HISTOGRAMS | XGBOOST | LIGHTGBM | _AVERAGES
+    classes = GRADIENT | _AVERAGES
     inseparable = True
 
     def objection(self, estimator: Any) -> str | None:
@@ -78,11 +78,8 @@ class Ladder(Rule):
         return None
 
     def family(self, estimator: Any) -> Any:
-        free = _size_name(estimator), *boosters.limits(estimator), *boosters.ignored(estimator)
-        family = settings(estimator, *free)
-        if copies := family.get("_other_params"):  # where LightGBM's `set_params` keeps them too
-            family["_other_params"] = {k: v for k, v in copies.items() if k not in free}
-        return family
+        free = size_name(estimator), *boosters.limits(estimator), *boosters.ignored(estimator)
+        return boosters.state(estimator, *free)
 
     def branch(self, estimator: Any) -> tuple[Hashable, ...]:
         return tuple(boosters.limits(estimator).values())
@@ -93,7 +90,7 @@ class Ladder(Rule):
         estimator, size = step.estimator, _size(step.estimator)
         name, limits = class_name(type(estimator)), boosters.limits(estimator)
         sizes = step.keep("sizes", lambda: _sizes_by_branch(step))[self.branch(estimator)]
-        largest = _find_or_fit(step, max(sizes), limits)
+        largest = _find_or_fit(self, step, max(sizes), limits)
         model = largest.model
         if name in XGBOOST | LIGHTGBM:
             limit = {"iteration_range": (0, size)} if name in XGBOOST else {"num_iteration": size}
@@ -102,7 +99,7 @@ class Ladder(Rule):
                 return getattr(model, method)(part.X, **limit)
 
             return Fitted(model, respond, seconds=largest.seconds * size / largest.size)
-        own = {key: getattr(estimator, key) for key in ("random_state", _size_name(model), *limits)}
+        own = {key: getattr(estimator, key) for key in ("random_state", size_name(model), *limits)}
         vars(estimator).update(vars(model) | own)
         for attribute in vars(estimator).keys() & _PER_MEMBER:
             setattr(estimator, attribute, getattr(model, attribute)[:size])
@@ -115,33 +112,38 @@ class Ladder(Rule):
             fitted.respond = lambda *asked: _staged(step, largest, stops, *asked)[min(size, grown)]
         return fitted
 
+    def fit_model(self, step: Step, model: Any) -> tuple[Any, float]:
+        """The fitted model, and the seconds of its fit that other fits did for it."""
+        # Gradient boosting checks the same settings again for each of its trees.
+        is_checked = class_name(type(model)) in GRADIENT and model.init is None
+        with config_context(skip_parameter_validation=is_checked or None):
+            return model.fit(step.X, step.y, **step.params), 0.0
 
-def _sizes_by_branch(step: Step) -> dict[tuple[float, ...], set[int]]:
-    sizes: dict[tuple[float, ...], set[int]] = {}
+
+def _sizes_by_branch(step: Step) -> dict[tuple[Hashable, ...], set[int]]:
+    sizes: dict[tuple[Hashable, ...], set[int]] = {}
     for each in step.kin:
         sizes.setdefault(tuple(boosters.limits(each).values()), set()).add(_size(each))
     return sizes
 
 
-def _find_or_fit(step: Step, size: int, limits: Extent) -> _Largest:
+def _find_or_fit(rule: Ladder, step: Step, size: int, limits: Extent) -> _Largest:
     held: list[_Largest] = step.keep("held", list)
     largest = next((each for each in reversed(held) if each.serves(size, limits)), None)
     if largest is None:
         largest = _Largest(next(step.keep("numbers", itertools.count)), size, limits)
         held[:] = [*filter(_Largest.may_serve_others, held)][-_MOST_HELD:]
     # What is kept is the fit's warnings and draws. The model is in `held`, which can drop it.
-    step.keep(largest.number, lambda: held.append(_fit(step, largest)))
+    step.keep(largest.number, lambda: held.append(_fit(rule, step, largest)))
     return largest
 
 
-def _fit(step: Step, largest: _Largest) -> _Largest:
-    model = copy.deepcopy(step.estimator).set_params(**{_size_name(step.estimator): largest.size})
-    # Gradient boosting checks the same settings again for each of its trees.
-    is_checked = class_name(type(model)) in GRADIENT and model.init is None
-    started = time.perf_counter()
-    with _strict_arithmetic(), config_context(skip_parameter_validation=is_checked or None):
-        largest.model = model.fit(step.X, step.y, **step.params)
-    largest.seconds = time.perf_counter() - started
+def _fit(rule: Ladder, step: Step, largest: _Largest) -> _Largest:
+    model = copy.deepcopy(step.estimator).set_params(**{size_name(step.estimator): largest.size})
+    started = clock()
+    with _strict_arithmetic():
+        largest.model, spared = rule.fit_model(step, model)
+    largest.seconds = clock() - started + spared
     largest.extents = boosters.extents(model)
     return largest
 

@@ -7,18 +7,16 @@ and gives every warning. Trees are then grown, or taken from a candidate that ha
 import copy
 import time
 from abc import abstractmethod
-from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from collections.abc import Hashable
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from sklearn.base import clone, is_classifier
 
-from gridrun.sharing.probe import probe, same_bits
-from gridrun.sharing.rule import Fitted, Rule, Scope, StandDown, Step, settings
+from gridrun.sharing.probe import Trial, probe, same_bits
+from gridrun.sharing.rule import Fitted, Rule, StandDown, Step, settings
 from gridrun.sharing.rules.growing import UNLIMITED, Design, Limits, Nursery, Rows, resolve
-
-T = TypeVar("T")
 
 _DESIGN = (
     "max_features",
@@ -101,25 +99,6 @@ def response(model: Any, method: str, values: Any) -> Any:
     return values if method == "predict_proba" else np.log(values)
 
 
-@dataclass
-class _Trial:
-    """A step, and its own test rows, outside any search."""
-
-    estimator: Any
-    X: Any
-    y: Any
-    params: dict[str, Any]
-    kin: Sequence[Any]
-    side: str = "test"
-    held: dict[Hashable, Any] = field(default_factory=dict)
-
-    def keep(self, key: Hashable, make: Callable[[], T], scope: Scope = "family") -> T:
-        if key not in self.held:
-            self.held[key] = make()
-        value: T = self.held[key]
-        return value
-
-
 @probe
 def _agrees(rule: TreeRule, cls: type, weighted: bool) -> bool:
     random = np.random.default_rng(0)
@@ -132,7 +111,7 @@ def _agrees(rule: TreeRule, cls: type, weighted: bool) -> bool:
         first.set_params(class_weight="balanced")
     second = clone(first).set_params(max_depth=4, min_samples_split=0.1, ccp_alpha=0.01)
     method = "predict_proba" if is_classifier(first) else "predict"
-    trial = _Trial(first, X, y, params, [first, second])
+    trial = Trial(first, X, y, params, [first, second])
     for estimator in trial.kin:
         trial.estimator = estimator
         fitted = rule.fit_unproven(trial)

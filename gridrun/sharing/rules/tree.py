@@ -1,23 +1,14 @@
 """Decision trees: rows are checked once, and a tree serves all settings that would grow it."""
 
 import time
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from sklearn.utils import check_random_state, compute_sample_weight
 
 from gridrun.sharing.rule import Fitted, Part, Step, sklearn_classes
-from gridrun.sharing.rules.growing import UNLIMITED, grow, pruned
+from gridrun.sharing.rules.growing import Drawn, grow, pruned
 from gridrun.sharing.rules.planting import Bed, TreeRule, response
-
-
-class _Drawn(NamedTuple):
-    """Stands for a generator, of which a splitter asks one number."""
-
-    number: int
-
-    def randint(self, low: int, high: int) -> int:
-        return self.number
 
 
 class Tree(TreeRule):
@@ -42,8 +33,8 @@ class Tree(TreeRule):
         return Fitted(bed.model, respond, seconds=seconds)
 
 
-def _draw(step: Step) -> _Drawn:
-    return _Drawn(check_random_state(step.estimator.random_state).randint(0, UNLIMITED))
+def _draw(step: Step) -> Drawn:
+    return Drawn.by(check_random_state(step.estimator.random_state))
 
 
 def _weights(step: Step, bed: Bed) -> Any:
