@@ -12,16 +12,19 @@ from sklearn.metrics._scorer import _MultimetricScorer
 from sklearn.model_selection import check_cv
 from sklearn.model_selection._search import BaseSearchCV
 from sklearn.utils import indexable
-from sklearn.utils.validation import _check_method_params
+from sklearn.utils.validation import _check_method_params, _num_samples
 
 from gridrun.api.evaluator import Evaluation, Evaluator, Question
 from gridrun.api.preview import Preview, preview
 from gridrun.api.rounds import OutOfTime, Previewed, Rounds, Scope
 from gridrun.config import OPTION_NAMES, Options, resolve
+from gridrun.engine.watch import current_watch
+from gridrun.fitting.candidates import Blueprint
 from gridrun.fitting.data import Data
-from gridrun.fitting.plain import metadata
+from gridrun.fitting.plain import metadata, pinned
 from gridrun.fitting.templates import build_as_sklearn_does
 from gridrun.results.run import Run
+from gridrun.sharing.spare_cores import spare_cores
 
 
 class Search(BaseSearchCV):
@@ -212,7 +215,6 @@ class Search(BaseSearchCV):
                 self.best_score_ = results[f"mean_test_{metric}"][self.best_index_]
 
     def _refit(self, evaluator: Evaluator, root: Any, news: dict[str, Any]) -> None:
-        data = evaluator.evaluation.data
         best = build_as_sklearn_does(evaluator.templates.base, self.best_params_)
         self.best_estimator_ = best
         context = root and root.subcontext(task_name="refit-with-best-params")
@@ -220,9 +222,23 @@ class Search(BaseSearchCV):
             if context:
                 context.call_on_fit_task_begin(**news)
             started = time.perf_counter()
-            best.fit(*((data.X,) if data.y is None else (data.X, data.y)), **data.fit_params)
+            _fit_on_all_rows(best, evaluator.evaluation.data, evaluator.session.cores)
             self.refit_time_ = time.perf_counter() - started
         if hasattr(best, "feature_names_in_"):
             self.feature_names_in_ = best.feature_names_in_
         if context:
             context.call_on_fit_task_end(**news)
+
+
+def _fit_on_all_rows(estimator: Any, data: Data, cores: int) -> None:
+    rows, blueprint, enclosing = (
+        _num_samples(data.X),
+        Blueprint(estimator, None),
+        current_watch.get(),
+    )
+    # Within another call's task, a seed that is drawn and not used would make that task random.
+    pins = enclosing and pinned(
+        estimator, blueprint, enclosing, None if blueprint.resamples else rows
+    )
+    with pins or nullcontext(), spare_cores(estimator, rows, cores):
+        estimator.fit(*((data.X,) if data.y is None else (data.X, data.y)), **data.fit_params)

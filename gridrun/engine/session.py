@@ -105,6 +105,11 @@ class Session:
         return self
 
     @property
+    def cores(self) -> int:
+        """Of this machine, that the call may use."""
+        return self._staffing.size
+
+    @property
     def out_of_time(self) -> bool:
         return time.monotonic() >= self._deadline
 
@@ -138,8 +143,6 @@ class Session:
                 self._announce(batch, task, Outcome(record))
         if ticket.missing and not self.out_of_time:
             with unwatched():
-                if self.draw.proposals_drew:
-                    self.draw.save()
                 self._schedule(ticket)
         return ticket
 
@@ -225,6 +228,8 @@ class Session:
     def _schedule(self, ticket: Ticket) -> None:
         batch, call = ticket.batch, self.call
         work, parcels, placements, in_order, quick = batch.arrange(ticket.missing)
+        if self.draw.proposals_drew or not quick:  # else it can wait until a task has drawn
+            self.draw.save()
         ahead, planned, first = [], ticket.missing, ticket.missing[0].candidate
         if call.options.time_budget and placements[first].speculative and not self._records():
             # A whole family may outlast the budget, so one candidate goes ahead on its own.

@@ -47,7 +47,7 @@ class Blueprint:
         """It leaves its input as it found it."""
         settings = (vars(p) if is_estimator(p) else p for p in self._parts)
         return not self.foreign and not any(
-            value is not True and isinstance(name, str) and name.startswith("copy")
+            value is not True and isinstance(name, str) and "copy" in name
             for each in settings
             if type(each) is dict
             for name, value in each.items()

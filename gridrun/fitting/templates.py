@@ -1,6 +1,6 @@
 """Unfitted, configured estimators, made and copied without paying for `clone` each time."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from types import BuiltinFunctionType, FunctionType, NoneType
 from typing import Any
 
@@ -36,15 +36,23 @@ def contents(value: Any) -> Any:
     return getattr(value, "__dict__", {}).values() if is_estimator(value) else None
 
 
-def walk(value: Any) -> Iterator[Any]:
+def walk(value: Any, opens: Callable[[Any], bool] | None = None) -> Iterator[Any]:
     """`value` and everything within it that is not an atom. A thing held twice comes twice."""
     stack, opened = [value], set()
     while stack:
         value = stack.pop()
         yield value
-        if id(value) not in opened:
+        if id(value) not in opened and (opens is None or opens(value)):
             opened.add(id(value))
             stack += [item for item in contents(value) or () if type(item) not in ATOMS]
+
+
+def last_step(estimator: Any) -> Any:
+    """What makes a pipeline's predictions. Anything else makes its own."""
+    match getattr(estimator, "steps", None):
+        case [*_, (_, last)]:
+            return last
+    return estimator
 
 
 def is_replicable(template: Any) -> bool:

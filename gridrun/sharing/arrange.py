@@ -10,7 +10,7 @@ from typing import Any
 from gridrun.engine.batch import Arrangement
 from gridrun.engine.plan import Placement, Task
 from gridrun.fitting.plain import PlainWork
-from gridrun.fitting.templates import is_estimator, walk
+from gridrun.fitting.templates import is_estimator, last_step, walk
 from gridrun.keys import Fingerprint
 from gridrun.sharing.routes import PREFIX, Route, Router, kin_tables, place
 from gridrun.sharing.work import SharedWork
@@ -79,12 +79,7 @@ def _data_objection(plain: PlainWork) -> str | None:
 
 def _guess_cost(template: Any) -> float:
     """Only the order matters, and only until the first fits are timed."""
-    model = (
-        template.steps[-1][1]
-        if isinstance(getattr(template, "steps", None), list) and template.steps
-        else template
-    )
-    settings = getattr(model, "__dict__", {})
+    settings = getattr(last_step(template), "__dict__", {})
 
     def number(name: str, default: float) -> float:
         value = settings.get(name)

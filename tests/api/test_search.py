@@ -7,8 +7,9 @@ import pytest
 from scipy.stats import loguniform
 from sklearn import config_context, model_selection
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
-from sklearn.datasets import load_iris
+from sklearn.datasets import load_iris, make_regression
 from sklearn.dummy import DummyClassifier
+from sklearn.ensemble import RandomForestRegressor
 from sklearn.exceptions import ConvergenceWarning, FitFailedWarning
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import average_precision_score, make_scorer
@@ -238,3 +239,11 @@ def test_a_filter_that_raises_is_part_of_the_key():
         GridSearchCV(LogisticRegression(), grid).fit(X, y)
         warnings.simplefilter("error", ConvergenceWarning)
         assert check_search(LogisticRegression(), grid, X, y).run_.counts.failed == 5
+
+
+def test_a_forest_refitted_on_spare_cores_is_the_same():
+    X, y = make_regression(2000, 3, noise=9, random_state=0)
+    forest = RandomForestRegressor(4, max_depth=3, random_state=0)
+    best = GridSearchCV(forest, {}, cv=2, n_jobs=2).fit(X, y).best_estimator_
+    assert best.get_params() == forest.get_params()
+    assert_same(best.predict(X), forest.fit(X, y).predict(X))

@@ -3,6 +3,7 @@
 import multiprocessing
 import os
 import random
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -265,3 +266,17 @@ class Pooling(Noise):
 
 def test_fits_that_affect_one_another_are_not_replayed():
     assert computed_again(lambda: cross_val_score(Pooling(Pool()), X, y, cv=2)) == 2
+
+
+@pytest.mark.parametrize("model", [SVC(), RandomForestClassifier(2)], ids=str)
+def test_the_classic_nested_spelling_resumes_inner_task_by_inner_task(model, monkeypatch):
+    def nested():
+        inner = GridSearchCV(model, {"class_weight": [None, "balanced"]}, cv=2)
+        cross_val_score(inner, X, y, cv=2)
+
+    interrupted(nested, 3, monkeypatch)
+    with mock.patch.object(Session, "_deliver", autospec=True, side_effect=Session._deliver) as ran:
+        nested()
+    assert ran.call_count == 2 * 4 + 2 - 3
+    nested()
+    assert gridrun.load_run().counts.computed == (0 if isinstance(model, SVC) else 2)
