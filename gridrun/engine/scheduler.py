@@ -14,6 +14,7 @@ from gridrun.workers.contract import Event, Signal, Workers
 from gridrun.workers.parcels import Parcel
 
 POLL_SECONDS = 0.2
+_SUSPENDED = 1.0  # seconds by which a poll overruns
 _MOST_FALSE_STARTS = 8  # in a row, in one slot
 
 
@@ -55,7 +56,12 @@ class Scheduler:
         slots = self.workers.slots()
         if len(self._running) < len(slots):
             self._dispatch(slots)
-        for event in self.workers.poll(min(patience, self._until_timeout())):
+        asked = time.monotonic()
+        events = self.workers.poll(min(patience, self._until_timeout()))
+        if self._timeout and (waited := time.monotonic() - asked) > patience + _SUSPENDED:
+            for running in self._running.values():  # after Ctrl-Z, which stops the workers too
+                running.since = running.since and running.since + waited
+        for event in events:
             self._handle(event)
         if self._timeout:
             self._enforce_timeout(self._timeout)

@@ -27,6 +27,7 @@ _WRITE_PATIENCE = 0.5
 _READ_PATIENCE = 3.0
 _WAITING_STEP = 0.1  # Ctrl-C is not heard while SQLite waits
 _LARGEST_INSPECTED = 2_000_000  # bytes, which take milliseconds
+_WRITE_VERSION = 18  # an offset in SQLite's header
 _LOOKUP = """
     SELECT wanted.key, CAST(Cache.key AS BLOB), CAST(Cache.value AS BLOB), Cache.rowid
     FROM json_each(?) AS wanted CROSS JOIN Cache
@@ -140,12 +141,7 @@ class Database:
         if not self.path.exists():
             self._create()
         was_sound = self._state() == _inspected.get(self.path)
-        with self.connect(_WRITE_PATIENCE) as connection:
-            # This also tests SQLite's locks, for which diskcache would wait a minute.
-            connection.execute("BEGIN EXCLUSIVE")
-            connection.executemany(_DELETE, self.unsound_rows)
-            connection.execute("COMMIT")
-        self.unsound_rows.clear()
+        self._clear_the_way()
         with _translated_errors(), closing(_Cache(self.path.parent)) as cache, cache.transact():
             for key in sorted(records):
                 cache.set(key, frame(key, records[key]))
@@ -155,6 +151,20 @@ class Database:
     def discard(self) -> None:
         self.path.with_name(f"{self.path.name}-journal").unlink(missing_ok=True)
         self.path.unlink(missing_ok=True)
+        self.unsound_rows.clear()
+
+    def _clear_the_way(self) -> None:
+        """Drop unsound rows. This also tests SQLite's locks, for which diskcache waits a minute."""
+        try:
+            with self.connect(_WRITE_PATIENCE) as connection:
+                connection.execute("BEGIN EXCLUSIVE")
+                connection.executemany(_DELETE, self.unsound_rows)
+                connection.execute("COMMIT")
+        except OSError as error:
+            with self.path.open("rb") as file:
+                if file.read(_WRITE_VERSION + 1)[_WRITE_VERSION:] > b"\2":
+                    raise Damaged("its header is garbled") from error  # SQLite says "read-only"
+            raise
         self.unsound_rows.clear()
 
     def _look_up(self, prefixes: str) -> tuple[list[Any], bool]:

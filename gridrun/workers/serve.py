@@ -2,6 +2,7 @@
 
 import ctypes
 import gc
+import math
 import mmap
 import os
 import pickle
@@ -135,7 +136,9 @@ def _leave_parents_state(connection: Connection, environment: dict[str, str]) ->
     for library in ThreadpoolController().lib_controllers:
         limit = environment.get(_THREAD_VARIABLES.get(library.internal_api, "OMP_NUM_THREADS"), "")
         if limit.isdigit():
-            library.set_num_threads(int(limit))
+            # When OpenBLAS reads the variable itself, it takes no more threads than cores.
+            cores = len(os.sched_getaffinity(0)) if library.internal_api == "openblas" else math.inf
+            library.set_num_threads(min(int(limit), cores))
     if torch := sys.modules.get("torch"):
         torch.seed()
 
