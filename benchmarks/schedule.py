@@ -20,7 +20,7 @@ from unittest import mock
 from threadpoolctl import threadpool_limits
 
 from benchmarks.workloads import WORKLOADS, Workload
-from gridrun import GridSearchCV
+from gridrun import GridSearchCV, config_context
 from gridrun.engine import session
 from gridrun.engine.backlog import SLICE_SECONDS, Backlog
 from gridrun.engine.jobs import Outcome
@@ -49,7 +49,11 @@ def measure(workload: Workload) -> Timings:
             search.fit(*workload.data)
         return [record.spent for record in ended.call_args.args[0].ledger.records[0]]
 
-    with threadpool_limits(1), warnings.catch_warnings(action="ignore"):
+    with (
+        config_context(progress=False),
+        threadpool_limits(1),
+        warnings.catch_warnings(action="ignore"),
+    ):
         with mock.patch.object(session, "Backlog", wraps=Backlog) as backlog:
             shared = seconds(share=True)
         return Timings(backlog.call_args.args[0], shared, seconds(share=False))

@@ -46,7 +46,8 @@ class Blueprint:
     def harmless(self) -> bool:
         """It leaves its input as it found it."""
         settings = (vars(p) if is_estimator(p) else p for p in self._parts)
-        return not self.foreign and not any(
+        is_opaque = any(hasattr(p, "get_params") and not is_estimator(p) for p in self._parts)
+        return not (self.foreign or is_opaque) and not any(
             value is not True and isinstance(name, str) and "copy" in name
             for each in settings
             if type(each) is dict
@@ -86,4 +87,4 @@ class Candidate:
 
 
 def has_callbacks(estimator: Any) -> bool:
-    return any(hasattr(part, "_skl_callbacks") for part in walk(estimator) if is_estimator(part))
+    return any(hasattr(part, "_skl_callbacks") for part in walk(estimator))

@@ -56,9 +56,7 @@ def ignores_seed(model: Any) -> bool:
 
 
 def pin(estimator: Any, seed: int) -> list[Any]:
-    # A nested search pins its own fits: a seed from here would end up in their keys.
-    parts = walk(estimator, opens=lambda part: not hasattr(part, "_unkeyed"))
-    pinned = [part for part in parts if ignores_seed(part)]
+    pinned = [part for part in walk(estimator) if ignores_seed(part)]
     for part in pinned:
         part.random_state = seed
     return pinned

@@ -1,6 +1,6 @@
 """Unfitted, configured estimators, made and copied without paying for `clone` each time."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from types import BuiltinFunctionType, FunctionType, NoneType
 from typing import Any
 
@@ -21,7 +21,7 @@ def class_name(cls: type) -> str:
 
 
 def is_estimator(value: Any) -> bool:
-    """Whether `clone` builds it anew from its parameters. A `FrozenEstimator` is not."""
+    """Whether `clone` builds it anew from its parameters. A frozen one is not, nor a search."""
     cls = type(value)
     usual = BaseEstimator.__sklearn_clone__
     return hasattr(cls, "get_params") and getattr(cls, "__sklearn_clone__", usual) is usual
@@ -36,13 +36,13 @@ def contents(value: Any) -> Any:
     return getattr(value, "__dict__", {}).values() if is_estimator(value) else None
 
 
-def walk(value: Any, opens: Callable[[Any], bool] | None = None) -> Iterator[Any]:
+def walk(value: Any) -> Iterator[Any]:
     """`value` and everything within it that is not an atom. A thing held twice comes twice."""
     stack, opened = [value], set()
     while stack:
         value = stack.pop()
         yield value
-        if id(value) not in opened and (opens is None or opens(value)):
+        if id(value) not in opened:
             opened.add(id(value))
             stack += [item for item in contents(value) or () if type(item) not in ATOMS]
 

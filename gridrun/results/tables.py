@@ -45,7 +45,7 @@ def task_table(standings: Standings) -> pd.DataFrame:
     ledger, entries = standings.ledger, standings.entries
     records = [entry.record for entry in entries]
     is_sweep = ledger.header.kind == "sweep"
-    has_seeds = is_sweep and "seed" not in standings.param_names
+    has_seeds = is_sweep and all(key.startswith("seed") for key in ledger.listings[0].fold_keys)
     first = {
         "candidate": standings.rows[standings.owners],
         "seed" if has_seeds else "split": _column([entry.split for entry in entries]),

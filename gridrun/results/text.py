@@ -24,7 +24,8 @@ def printable_lines(text: str) -> str:
 
 def shown(value: Any, longest: int | None = None) -> str:
     """A parameter's value or a score, in brief."""
-    return printable(f"{value:.6g}" if isinstance(value, float) else str(value), longest)
+    # A whole float keeps its point: max_features=1.0 is not max_features=1.
+    return printable(str(float(f"{value:.6g}") if isinstance(value, float) else value), longest)
 
 
 def settings(params: Mapping[str, Any], longest: int | None = 60) -> str:

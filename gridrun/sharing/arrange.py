@@ -41,7 +41,9 @@ class Arranger:
         routes = {} if self.objection else router.routes(candidates)
         if len(routes) == 1 and not self.one_by_one and not _is_small(plain):
             # A lone candidate saves only checks, which on large data is not worth any copy.
-            routes = {each: route for each, route in routes.items() if route[-1].memberships}
+            routes = {
+                each: route for each, route in routes.items() if any(s.memberships for s in route)
+            }
         self._routes, self._objections = routes, router.objections
         placements = [Placement()] * len(plain.candidates)
         for candidate in candidates:
@@ -101,8 +103,13 @@ def _is_quick(plain: PlainWork, candidates: Sequence[int]) -> bool:
     if not _is_small(plain):
         return False
     for candidate in candidates:
-        parts = filter(is_estimator, walk(plain.candidates[candidate].blueprint.template))
+        blueprint = plain.candidates[candidate].blueprint
+        parts = filter(is_estimator, walk(blueprint.template))
         modules = {(*type(part).__module__.split("."), "")[1] for part in parts}
-        if plain.exposures[candidate].foreign or not modules <= _QUICK_MODULES:
+        if (
+            plain.exposures[candidate].foreign
+            or not blueprint.harmless
+            or not modules <= _QUICK_MODULES
+        ):
             return False
     return True
