@@ -42,7 +42,8 @@ class Forest(TreeRule):
         size, alpha, n_jobs = forest.n_estimators, forest.ccp_alpha, forest.n_jobs
         if alpha and size * bed.rows.count * _BYTES_A_ROW > SPARE_BYTES:
             return None  # scikit-learn would hold only the pruned trees
-        seeds = step.keep("seeds", lambda: _draw_seeds(step))
+        largest = max(each.n_estimators for each in step.kin)
+        seeds = step.keep(("seeds", largest), lambda: _draw_seeds(forest, largest))
         sample: Callable[[int], tuple[Any, Drawn]] = partial(_sample, bed.model, bed.rows)
         if len(seeds) * bed.rows.y.itemsize * bed.rows.count <= SPARE_BYTES:
             sample = step.keep("samples", partial(cache, sample))
@@ -70,9 +71,8 @@ class Forest(TreeRule):
         return Fitted(bed.model, respond, seconds=bed.seconds + seconds)
 
 
-def _draw_seeds(step: Step) -> Any:
-    largest = max(each.n_estimators for each in step.kin)
-    return check_random_state(step.estimator.random_state).randint(UNLIMITED, size=largest).tolist()
+def _draw_seeds(forest: Any, count: int) -> Any:
+    return check_random_state(forest.random_state).randint(UNLIMITED, size=count).tolist()
 
 
 def _each(n_jobs: int | None, function: Callable[[Any], Any], items: Sequence[Any]) -> Any:

@@ -89,7 +89,7 @@ class Ladder(Rule):
             return None
         estimator, size = step.estimator, _size(step.estimator)
         name, limits = class_name(type(estimator)), boosters.limits(estimator)
-        sizes = step.keep("sizes", lambda: _sizes_by_branch(step))[self.branch(estimator)]
+        sizes = {_size(each) for each in step.kin if boosters.limits(each) == limits}
         largest = _find_or_fit(self, step, max(sizes), limits)
         model = largest.model
         if name in XGBOOST | LIGHTGBM:
@@ -118,13 +118,6 @@ class Ladder(Rule):
         is_checked = class_name(type(model)) in GRADIENT and model.init is None
         with config_context(skip_parameter_validation=is_checked or None):
             return model.fit(step.X, step.y, **step.params), 0.0
-
-
-def _sizes_by_branch(step: Step) -> dict[tuple[Hashable, ...], set[int]]:
-    sizes: dict[tuple[Hashable, ...], set[int]] = {}
-    for each in step.kin:
-        sizes.setdefault(tuple(boosters.limits(each).values()), set()).add(_size(each))
-    return sizes
 
 
 def _find_or_fit(rule: Ladder, step: Step, size: int, limits: Extent) -> _Largest:
