@@ -73,7 +73,7 @@ class Kernel:
 def dots_agree(X: Any) -> bool:
     """Whether NumPy's BLAS sums rows of this length as SciPy's does, which libsvm calls."""
     rows = np.random.default_rng(0).normal(size=(9, X.shape[1]))
-    return np.vecdot(rows[1:], rows[0]).tolist() == [ddot(row, rows[0]) for row in rows[1:]]
+    return np.array_equal(np.vecdot(rows[1:], rows[0]), [ddot(row, rows[0]) for row in rows[1:]])
 
 
 def _symmetric(size: int, block: Callable[[slice, slice], Any]) -> Any:

@@ -59,7 +59,7 @@ class Repeats:
             fitted = watch.reuse(earlier)
             vars(estimator).update(vars(fitted.estimator), random_state=_seed(estimator))
             return Fitted(estimator, seconds=fitted.seconds)
-        shared = watch.share(lambda: _attempt(fit))
+        shared: Shared[Fitted] = watch.share(lambda: _attempt(fit))
         if isinstance(shared.value, Exception):
             raise shared.value
         # After another prefix, a fit that draws would find the generator in another state.

@@ -77,6 +77,10 @@ class Router:
                 for member in link.memberships
                 if families[link.before, member] >= member.rule.smallest_family
             ]
+        for link in self._links.values():
+            within = link.inner.values()
+            if within and not any(each.holders > 1 or each.memberships for each in within):
+                link.memberships = []
         return routes
 
     def _route(self, candidate: int) -> Route | None:

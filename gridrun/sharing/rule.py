@@ -69,11 +69,15 @@ class Step(Protocol):
     def kin(self) -> Sequence[Any]:
         """The valid estimators of this family that are missing on these rows. Not for fitting."""
 
-    @property
-    def inner(self) -> Mapping[Any, Inner]: ...
-
     def keep(self, key: Hashable, make: Callable[[], T], scope: Scope = "family") -> T:
         """`make()`, or what it gave before, with its warnings and its time."""
+
+
+class OuterStep(Step, Protocol):
+    """The step of a rule that has `Rule.inner`."""
+
+    @property
+    def inner(self) -> Mapping[Any, Inner]: ...
 
 
 @dataclass(slots=True)

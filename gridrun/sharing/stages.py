@@ -86,8 +86,8 @@ class FoldState:
             "train": Source(lambda _: cut.X("train"), is_cut=True),
             "test": Source(lambda _: cut.X("test"), is_cut=True),
         }
-        X = Source(lambda _: cut.X("train"), is_cut=True)
-        return Stage(X, Source(lambda _: cut.y("train"), is_cut=True), parts)
+        # One object for fitting and scoring, since distances take another path where `X is Y`.
+        return Stage(parts["train"], Source(lambda _: cut.y("train"), is_cut=True), parts)
 
 
 @dataclass

@@ -56,12 +56,14 @@ def neighbors(rng):
         leaf_size=pick(rng, 2, 30),
     )
     grid = {
-        "n_neighbors": some(rng, pick(rng, 2, 5), 1, 2, 3, 4, 7, 10, 21, 40, 70, 200, 0),
+        "n_neighbors": some(rng, pick(rng, 2, 5), 1, 2, 3, 4, 5, 6, 7, 10, 21, 40, 70, 0),
         "weights": ["uniform", "distance"],
         **pick(rng, {"p": [1, 2]}, {"p": [3]}, {"metric": ["chebyshev", "cosine", "l2"]}),
     }
     shape = {"rows": pick(rng, 90, 220), "columns": pick(rng, 3, 3, 17)}
     search = draw_search(rng, model, grid, UNWEIGHTED, **shape)
+    if is_classifier(model) and rng.random() < 0.4:
+        search.options["scoring"] = "matthews_corrcoef"
     if rng.random() < 0.3 and hasattr(search.X, "round"):
         search.X = (search.X * 3).round() / 10  # ties that only rounding tells apart
     return search
@@ -187,14 +189,21 @@ def columns(rng):
 
 
 def union(rng):
+    opening = pick(
+        rng,
+        GaussianRandomProjection(3, random_state=1),
+        SimpleImputer(),
+        FeatureUnion([("scale", StandardScaler()), ("pca", PCA(2))]),
+    )
     branches = [
         ("project", GaussianRandomProjection(2, random_state=0)),
         ("pca", PCA(random_state=0)),
         ("best", selection.SelectKBest()),
-        ("again", GaussianRandomProjection(1, random_state=1)),
+        ("chain", make_pipeline(opening, PCA(random_state=0))),
         ("other", pick(rng, "drop", "passthrough", StandardScaler())),
     ]
-    grid = {"pca__n_components": [1, 3], "best__k": [1, 2], "project__n_components": [1, 2]}
+    axes = ["pca__n_components", "best__k", "project__n_components", "chain__pca__n_components"]
+    grid = {name: [1, 2] for name in some(rng, pick(rng, 1, 3), *axes)}
     return _before_a_model(rng, FeatureUnion(some(rng, 5, *branches)), grid)
 
 
@@ -218,7 +227,7 @@ def repeats(rng):
 
 CASES = [
     Case("kernels", "machines", kernels),
-    Case("neighbors", "queries", neighbors),
+    Case("neighbors", "queries", neighbors, seeds=8),
     Case("gram", "ridge", gram),
     Case("components", "pca", components),
     Case("feature scores", "selectors", feature_scores),

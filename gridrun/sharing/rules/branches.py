@@ -6,7 +6,7 @@ The real transformer still checks, slices and stacks. Only its branches are stoo
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 from scipy import sparse
@@ -17,7 +17,7 @@ from sklearn.pipeline import Pipeline
 from gridrun.engine.stream import peek
 from gridrun.fitting.templates import is_estimator
 from gridrun.sharing.copies import faithful_copy, size_in_bytes
-from gridrun.sharing.rule import Fitted, Inner, Part, Rule, Step, sklearn_classes
+from gridrun.sharing.rule import Fitted, Inner, OuterStep, Part, Rule, Step, sklearn_classes
 
 _MOST_BYTES = 64_000_000  # of the branches' outputs for one fold's training rows
 
@@ -47,10 +47,10 @@ class Branches(Rule):
         return steps
 
     def fit(self, step: Step) -> Fitted | None:
+        step = cast(OuterStep, step)
         whole, inner = step.estimator, step.inner
-        gains = any(each.is_common or each.has_rules for each in inner.values())
         # A branch may sort a sparse matrix in place, which the next one would see.
-        if step.params or not gains or sparse.issparse(step.X):
+        if step.params or not inner or sparse.issparse(step.X):
             return None
         fitting = _Fitting(step, step.keep("ledger", _Ledger, "rows"), _generator())
         branches = [
@@ -109,13 +109,17 @@ class _StandIn:
 
 @dataclass
 class _Fitting:
-    step: Step
+    step: OuterStep
     ledger: _Ledger
     generator: object  # as it was before the first branch
 
     def fit(self, name: str, branch: Any, X: Any, y: Any) -> Fitted:
-        inner, ledger, keep = self.step.inner[name, "whole"], self.ledger, self.step.keep
-        make = partial(self._fit_afresh, name, branch, X, y)
+        return self._once(
+            self.step.inner[name, "whole"], partial(self._fit_afresh, name), branch, X, y
+        )
+
+    def _once(self, inner: Inner, fit: Callable[..., Fitted], *arguments: Any) -> Fitted:
+        ledger, keep, make = self.ledger, self.step.keep, partial(fit, *arguments)
         if not inner.is_common or inner.key in ledger.refused:
             return make()
         before = _generator()
@@ -136,15 +140,17 @@ class _Fitting:
 
     def _fit_afresh(self, name: str, branch: Any, X: Any, y: Any) -> Fitted:
         branch, inner = clone(branch), self.step.inner
-        first: Inner | None = inner.get((name, "first"))
+        whole, first = inner[name, "whole"], inner.get((name, "first"))
         # A rule replays draws as if from the same state, and may leave no names of features.
         named = vars(self.step.estimator).get("_sklearn_output_config")
         named = named or get_config()["transform_output"] != "default"
         by_rules = _generator() == self.generator and not named
-        if by_rules and first and first.has_rules:
+        if by_rules and first and (first.has_rules or first.is_common):
             label, step = branch.steps[0]
-            branch.steps[0] = label, _StandIn(step, first.fit, self.ledger)
-        return inner[name, "whole"].fit(branch, X, y, by_rules)
+            # Where the whole branch is kept, its first step's output would only take room.
+            fit = first.fit if whole.is_common else partial(self._once, first, first.fit)
+            branch.steps[0] = label, _StandIn(step, fit, self.ledger)
+        return whole.fit(branch, X, y, by_rules)
 
 
 def _transform(fitted: Fitted, part: Part) -> Any:
@@ -159,7 +165,7 @@ def _lend(output: Any) -> Any:
 
 
 def _generator() -> object:
-    return peek(np.random.get_bit_generator())  # type: ignore[no-untyped-call]
+    return peek(np.random.get_bit_generator())  # type: ignore[attr-defined]
 
 
 def _list_name(estimator: Any) -> str:

@@ -43,7 +43,7 @@ class Products(NamedTuple):
 def _multiply(estimator: Any, X: Any, y: Any) -> Products | None:
     from sklearn.linear_model._base import _preprocess_data
 
-    shape = getattr(X, "shape", ())
+    shape: Any = getattr(X, "shape", ())
     # With more features than rows, scikit-learn solves another system.
     if sparse.issparse(X) or len(shape) != 2 or shape[1] > shape[0] or np.ndim(y) != 1:
         return None

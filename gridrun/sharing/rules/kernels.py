@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 import numpy as np
 from scipy import sparse
 from sklearn import config_context
+from sklearn.base import is_classifier
 from sklearn.utils.validation import validate_data
 
 from gridrun.sharing.equivalence import KERNEL_MACHINES, effective_settings
@@ -47,8 +48,17 @@ class Kernels(Rule):
     def fit(self, step: Step) -> Fitted | None:
         if not _is_covered(step) or not _agrees(step.estimator.kernel):
             return None
-        rows = step.keep(("rows", type(step.estimator)), lambda: _check(step), "rows")
-        return _fit(step, *rows) if rows else None
+        rows = step.keep(type(step.estimator).__name__, lambda: _check(step), "rows")
+        return _fit(step, rows) if rows else None
+
+
+@dataclass(frozen=True)
+class Rows:
+    checker: Any  # an estimator that has seen the features' names
+    X: Any
+    order: Any  # of the matrix's columns, and of `y` and `params`
+    y: Any
+    params: dict[str, Any]
 
 
 @dataclass
@@ -71,58 +81,66 @@ def _is_covered(step: Step) -> bool:
     if step.params.keys() - {"sample_weight"} or sparse.issparse(X):
         return False
     # libsvm drops rows without weight, and then misnumbers the columns of a given kernel.
-    return 8 * len(X) ** 2 <= _MOST_BYTES and (weights is None or np.min(weights) > 0)
+    is_weighed_plainly = weights is None or (np.shape(weights) == (len(X),) and np.min(weights) > 0)
+    return 8 * len(X) ** 2 <= _MOST_BYTES and is_weighed_plainly
 
 
-def _check(step: Step) -> tuple[Any, Any] | None:
-    """An estimator that has seen the features' names, and the rows as libsvm gets them."""
+def _check(step: Step) -> Rows | None:
     checker = copy.copy(step.estimator)
-    X, _ = validate_data(checker, step.X, step.y, dtype=np.float64, order="C")
-    return (checker, X) if dots_agree(X) else None
+    X, y = validate_data(checker, step.X, step.y, dtype=np.float64, order="C")
+    # libsvm puts the rows in this order itself. If they come so, it reads the matrix in runs.
+    order = np.argsort(y, kind="stable") if is_classifier(checker) else slice(None)
+    given = {name: weights for name, weights in step.params.items() if weights is not None}
+    params = {name: np.asarray(weights)[order] for name, weights in given.items()}
+    return Rows(checker, X, order, y[order], params) if dots_agree(X) else None
 
 
-def _fit(step: Step, checker: Any, X: Any) -> Fitted:
+def _fit(step: Step, rows: Rows) -> Fitted:
     # What the latest family's first fit needed stands in, until this family has had a fit.
     openings: dict[str, float] = step.keep("openings", dict, "call")
     kind, name = step.estimator.kernel, repr(effective_settings(step.estimator))
     progress = step.keep("progress", lambda: Progress(_distinct(step), openings.get(kind, 0.0)))
-    progress.has_matrix = progress.pays(X.shape[1])
+    progress.has_matrix = progress.pays(rows.X.shape[1])
     if progress.has_matrix:
-        kernel = step.keep("kernel", lambda: Kernel.of(step.estimator, X))
-        model, seconds = step.keep(name, lambda: _fit_on_matrix(step, kernel, X))
-        fitted = Fitted(model, partial(_respond, step, model, kernel, checker, X), seconds=seconds)
+        kernel = step.keep("kernel", lambda: Kernel.of(step.estimator, rows.X))
+        model, seconds = step.keep(name, lambda: _fit_on_matrix(step, kernel, rows))
+        fitted = Fitted(model, partial(_respond, step, model, kernel, rows), seconds=seconds)
     else:
         fitted = Fitted(step.estimator.fit(step.X, step.y, **step.params))
-    progress.share = _share(fitted.estimator, len(X))
+    progress.share = _share(fitted.estimator, len(rows.X))
     if not progress.done:
         openings[kind] = progress.share
     progress.done.add(name)
     return fitted
 
 
-def _fit_on_matrix(step: Step, kernel: Kernel, X: Any) -> tuple[Any, float]:
-    model, is_rbf = step.estimator, kernel.name == "rbf"
-    base, base_seconds = step.keep(is_rbf, lambda: _timed(kernel.training_base, X), "rows")
+def _fit_on_matrix(step: Step, kernel: Kernel, rows: Rows) -> tuple[Any, float]:
+    model, X = step.estimator, rows.X
+    base, base_seconds = step.keep(
+        _base_name(model, kernel), lambda: _timed(kernel.training_base, X[rows.order]), "rows"
+    )
     matrix, matrix_seconds = step.keep("matrix", lambda: _timed(kernel.for_training, base))
     step.keep("finite", lambda: _require_finite(matrix))
     model.kernel = "precomputed"
     with config_context(assume_finite=True):  # the targets were checked along with the rows
-        _, seconds = _timed(lambda: model.fit(matrix, step.y, **step.params))
+        _, seconds = _timed(lambda: model.fit(matrix, rows.y, **rows.params))
     # Alone, it would compute its share of the matrix, and gain nothing from symmetry.
     return model, seconds + 2 * (base_seconds + matrix_seconds) * _share(model, len(X))
 
 
-def _respond(
-    step: Step, model: Any, kernel: Kernel, checker: Any, X: Any, method: str, part: Part
-) -> Any:
+def _respond(step: Step, model: Any, kernel: Kernel, rows: Rows, method: str, part: Part) -> Any:
     def make_base() -> Any:
-        rows = validate_data(checker, part.X, dtype=np.float64, order="C", reset=False)
-        if 8 * len(rows) * len(X) > _MOST_BYTES:
+        X = validate_data(rows.checker, part.X, dtype=np.float64, order="C", reset=False)
+        if 8 * len(X) * len(rows.X) > _MOST_BYTES:
             raise StandDown
-        return _timed(kernel.predicting_base, rows, X)[0]
+        return _timed(kernel.predicting_base, X, rows.X[rows.order])[0]
 
-    base = step.keep((part.side, kernel.name == "rbf"), make_base, "rows")
+    base = step.keep((part.side, _base_name(model, kernel)), make_base, "rows")
     return getattr(model, method)(step.keep(part.side, lambda: _timed(kernel.apply, base)[0]))
+
+
+def _base_name(model: Any, kernel: Kernel) -> tuple[bool, bool]:
+    return kernel.name == "rbf", is_classifier(model)
 
 
 def _distinct(step: Step) -> int:

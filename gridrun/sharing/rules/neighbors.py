@@ -1,22 +1,18 @@
-"""Nearest neighbours: one query for the most neighbours serves every number, and both weights.
-
-Which of several equally distant rows a query returns, and in what order, depends on how many it
-was asked for. Where that could change a prediction, the query is made again.
-"""
+"""Nearest neighbours: one query for the most neighbours serves every number, and both weights."""
 
 import copy
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from sklearn.base import is_classifier
 from sklearn.utils import _safe_indexing
+from sklearn.utils.validation import _num_samples
 
 from gridrun.sharing.probe import clock, probe, same_bits
 from gridrun.sharing.rule import Fitted, Part, Rule, Step, settings, sklearn_classes
+from gridrun.sharing.ties import MARGIN, Found, has_tree
 
 _METRICS = ("minkowski", "euclidean", "manhattan", "cityblock", "chebyshev", "cosine", "l1", "l2")
-_MARGIN = 4  # further neighbours, to see where a run of equal distances ends
 _SAMPLE = 24  # rows that show whether ties are everywhere
 
 
@@ -38,41 +34,32 @@ class Neighbors(Rule):
         return settings(estimator, "n_neighbors", "weights")
 
     def fit(self, step: Step) -> Fitted | None:
-        k, weights = step.estimator.n_neighbors, step.estimator.weights
-        if step.params or k is None or not _agrees():
+        if step.params or not _agrees():
             return None
-        sizes = step.keep("sizes", lambda: _sizes(step))
-        if k not in sizes or len(sizes) < 2:
+        served = step.keep("served", lambda: _served(step))
+        if _own(step.estimator) not in served or len(served) < 2:
             return None
-        largest, seconds = step.keep("fit", lambda: _fit(step, max(sizes)))
-        model = _variant(largest, n_neighbors=k, weights=weights)
+        size = max(own["n_neighbors"] for own in served)
+        largest, seconds = step.keep("fit", lambda: _fit(step, size))
+        model = _variant(largest, **_own(step.estimator))
 
         def respond(method: str, part: Part) -> Any:
-            found = step.keep(part.side, lambda: _query_if_it_pays(largest, part.X, sizes))
-            return _respond(model, method, part.X, found)
+            X = part.X
+            found = step.keep(part.side, lambda: _query_if_it_pays(largest, method, X, served))
+            return _respond(model, method, X, found)
 
         return Fitted(model, respond, seconds=seconds)
 
 
-@dataclass(frozen=True)
-class Found:
-    distances: Any
-    indices: Any
-    # For each place, whether it is in a run of equal distances whose order could matter.
-    in_doubt: Any
-    tied_with_next: Any
-
-    def doubtful_rows(self, k: int, ordered: bool) -> Any:
-        if ordered:
-            return np.flatnonzero(self.in_doubt[:, :k].any(axis=1))
-        return np.flatnonzero(self.in_doubt[:, k - 1] & self.tied_with_next[:, k - 1])
+def _served(step: Step) -> list[dict[str, Any]]:
+    """The kin that ask for under half of the rows, where `algorithm="auto"` chooses alike."""
+    rows = _num_samples(step.X)
+    limit = min(rows // 2, rows - MARGIN)
+    return [_own(each) for each in step.kin if (each.n_neighbors or limit) < limit]
 
 
-def _sizes(step: Step) -> list[int]:
-    """Those below half of the rows, where `algorithm="auto"` chooses alike for all."""
-    rows = step.X.shape[0] if hasattr(step.X, "shape") else len(step.X)
-    limit = min(rows // 2, rows - _MARGIN)
-    return [each.n_neighbors for each in step.kin if (each.n_neighbors or limit) < limit]
+def _own(estimator: Any) -> dict[str, Any]:
+    return {"n_neighbors": estimator.n_neighbors, "weights": estimator.weights}
 
 
 def _fit(step: Step, size: int) -> tuple[Any, float]:
@@ -86,46 +73,22 @@ def _variant(model: Any, **changes: Any) -> Any:
     return variant
 
 
-def _has_tree(model: Any) -> bool:
-    return model._fit_method in ("kd_tree", "ball_tree")
-
-
-def _query_if_it_pays(largest: Any, X: Any, sizes: list[int]) -> Found | None:
-    rows = X.shape[0] if hasattr(X, "shape") else len(X)
-    if len(sizes) < 8 and rows > 4 * _SAMPLE:  # else one query too many is lost among the rest
-        sample = _query(largest, _safe_indexing(X, np.arange(_SAMPLE)))
-        doubts = [len(sample.doubtful_rows(k, ordered=True)) / _SAMPLE for k in sizes]
-        repeated = sum(doubts) if _has_tree(largest) else np.count_nonzero(doubts)
-        if repeated + 1.5 > len(sizes):
+def _query_if_it_pays(largest: Any, method: str, X: Any, served: list[Any]) -> Found | None:
+    # Among many candidates, one query too many makes no difference.
+    if len(served) < 20 and _num_samples(X) > 4 * _SAMPLE:
+        sample = Found.by(largest, _safe_indexing(X, np.arange(_SAMPLE)))
+        doubts = [len(sample.doubtful_rows(_variant(largest, **own), method)) for own in served]
+        repeated = sum(doubts) / _SAMPLE if has_tree(largest) else np.count_nonzero(doubts)
+        if repeated + 1.5 > len(served):
             return None
-    return _query(largest, X)
-
-
-def _query(model: Any, X: Any) -> Found:
-    distances, indices = model.kneighbors(X, model.n_neighbors + _MARGIN)
-    slack = 0.0
-    if _has_tree(model):  # it prunes by rounded bounds, so it may take near ties either way
-        span = np.ptp(model._fit_X.astype(float), axis=0).sum()
-        slack = 1e-12 * (span + distances[:, -1:])
-    with np.errstate(all="ignore"):
-        gaps = np.diff(distances, axis=1, append=distances[:, -1:])
-    tied = ~(gaps > slack)  # the last place counts as tied with those that were not asked for
-    targets = model._y.reshape(len(model._y), -1)[indices]
-    differs = np.ones_like(tied)
-    differs[:, :-1] = (gaps[:, :-1] != 0) | (targets[:, 1:] != targets[:, :-1]).any(axis=2)
-    starts = np.ones_like(tied)
-    starts[:, 1:] = ~tied[:, :-1]
-    runs = starts.cumsum().reshape(tied.shape)
-    mixed = np.zeros(runs.size + 1, dtype=bool)
-    mixed[runs[tied & differs]] = True
-    return Found(distances, indices, mixed[runs], tied)
+    return Found.by(largest, X)
 
 
 def _respond(model: Any, method: str, X: Any, found: Found | None) -> Any:
     k, counts_votes = model.n_neighbors, is_classifier(model) and model.weights != "distance"
-    rows = found.doubtful_rows(k, ordered=not counts_votes) if found else ()
+    rows = found.doubtful_rows(model, method) if found else ()
     # A tree answers each row by itself. Brute force depends on the rows that come with it.
-    if found is None or (len(rows) and not _has_tree(model)):
+    if found is None or (len(rows) and not has_tree(model)):
         return getattr(model, method)(X)
     distances, indices = found.distances[:, :k].copy(), found.indices[:, :k].copy()
     if len(rows):
@@ -153,7 +116,7 @@ def _agrees() -> bool:
         (KNeighborsRegressor(algorithm="ball_tree", weights="distance"), X.round(1), "predict"),
     ]
     for largest, rows, method in trials:
-        found = _query(largest.fit(rows[:40], y), rows[40:])
+        found = Found.by(largest.fit(rows[:40], y), rows[40:])
         model = _variant(largest, n_neighbors=4)
         if not same_bits(*(_respond(model, method, rows[40:], each) for each in (found, None))):
             return False

@@ -98,7 +98,7 @@ class Pruned:
 
 def _kept_columns(vectorizer: Any, counts: Counts) -> Any:
     fewest, most = (
-        limit if isinstance(limit, Integral) else limit * counts.matrix.shape[0]
+        limit * (1 if isinstance(limit, Integral) else counts.matrix.shape[0])
         for limit in (vectorizer.min_df, vectorizer.max_df)
     )
     columns = np.flatnonzero((counts.documents >= fewest) & (counts.documents <= most))
