@@ -61,7 +61,7 @@ def draws(case, share=1.0):
 
 def gist(message):
     """A message without its tracebacks, whose frames differ."""
-    text = str(message)
+    text = re.sub(r"\[\d\d:\d\d:\d\d\]", "", str(message))  # XGBoost tells the time
     if "Traceback" not in text:
         return text
     errors = re.findall(r"^[\w.]+(?:Error|Exception|Warning): .*", text, re.MULTILINE)

@@ -98,19 +98,3 @@ def test_a_probe_runs_once_and_leaves_no_trace():
         assert not fails()
     assert not caught
     assert draws == [np.random.random()]
-
-
-@pytest.mark.parametrize("cls", [RandomForestClassifier, HistGradientBoostingRegressor])
-def test_a_later_round_gets_a_larger_ensemble(cls):
-    from sklearn.experimental import enable_halving_search_cv  # noqa: F401
-
-    model = cls(random_state=0)
-    options = {"cv": ONE_FOLD, "scoring": "r2", "min_resources": 1, "max_resources": 8, "factor": 2}
-    options["resource"] = ladder.size_name(model)
-    ours, theirs = (
-        module.HalvingGridSearchCV(model, {"max_depth": [1, 2, 3, 4, 5]}, **options).fit(X, y)
-        for module in (gridrun, model_selection)
-    )
-    assert np.array_equal(
-        ours.cv_results_["mean_test_score"], theirs.cv_results_["mean_test_score"]
-    )

@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Iterator
+from itertools import pairwise
 from numbers import Integral, Real
 from typing import Any
 
@@ -90,7 +91,7 @@ def limits(estimator: Any) -> Extent:
 
 
 def extents(model: Any) -> Iterator[Extent]:
-    """Of each tree. The first comes cheaply, since it mostly shows that a limit was reached."""
+    """Of each tree, lazily, since the first mostly shows that a limit was reached."""
     name = class_name(type(model))
     if name in GRADIENT:
         yield from ({"max_depth": tree.get_depth()} for tree in model.estimators_.flat)
@@ -98,8 +99,10 @@ def extents(model: Any) -> Iterator[Extent]:
         for tree in (tree for trees in model._predictors for tree in trees):
             yield {"max_depth": tree.get_max_depth(), "max_leaf_nodes": tree.get_n_leaf_nodes()}
     elif name in XGBOOST:
-        for booster in (model.get_booster()[:1], model.get_booster()):
-            for text in booster.get_dump():  # a line for each node, indented by its depth
+        booster = model.get_booster()
+        rounds = booster.num_boosted_rounds()
+        for start, stop in pairwise([0, *range(1, rounds, 10), rounds]):
+            for text in booster[start:stop].get_dump():  # a line for each node, indented by depth
                 yield {"max_depth": max(line.count("\t") for line in text.splitlines())}
     else:
         for rounds in (1, -1):

@@ -6,7 +6,7 @@ A booster's fit also serves other limits on its trees, if no tree reached either
 import copy
 import itertools
 import warnings
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Iterator
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from numbers import Integral
@@ -50,14 +50,17 @@ class _Largest:
 
     def serves(self, size: int, limits: Extent) -> bool:
         lower = {n: min(own, limits[n]) for n, own in self.limits.items() if own != limits[n]}
-        return size <= self.size and (not lower or self._stays_below(lower))
+        if size > self.size or not lower:
+            return size <= self.size
+        return all(tree[name] < limit for tree in self._trees() for name, limit in lower.items())
 
     def may_serve_others(self) -> bool:
-        return any(self._stays_below({name: limit}) for name, limit in self.limits.items())
+        first = next(self._trees(), None) if self.limits else None
+        return first is not None and any(first[name] < own for name, own in self.limits.items())
 
-    def _stays_below(self, limits: Extent) -> bool:
+    def _trees(self) -> Iterator[Extent]:
         self.extents, trees = itertools.tee(self.extents)  # each tree is measured once
-        return all(tree[name] < limit for tree in trees for name, limit in limits.items())
+        return trees
 
 
 class Ladder(Rule):
