@@ -42,6 +42,8 @@ class Neighbors(Rule):
         size = max(own["n_neighbors"] for own in served)
         largest, seconds = step.keep("fit", lambda: _fit(step, size))
         model = _variant(largest, **_own(step.estimator))
+        if _needs_text_labels(model) and not _takes_text_labels():
+            return Fitted(model, seconds=seconds)
 
         def respond(method: str, part: Part) -> Any:
             X = part.X
@@ -102,6 +104,22 @@ def _respond(model: Any, method: str, X: Any, found: Found | None) -> Any:
     if counts_votes and method == "predict" and not model.outputs_2d_:
         return model.classes_[answered.predict_proba(X).argmax(axis=1)]  # quicker than the mode
     return getattr(answered, method)(X)
+
+
+def _needs_text_labels(model: Any) -> bool:
+    if not is_classifier(model) or model.outputs_2d_ or has_tree(model):
+        return False
+    is_own_path = model.weights == "uniform" and model.effective_metric_ != "euclidean"
+    return is_own_path and model.classes_.dtype.kind not in "biuf"
+
+
+@probe
+def _takes_text_labels() -> bool:
+    """Where scikit-learn's own path for brute force fails on them, as in 1.8, so must the task."""
+    from sklearn.neighbors import KNeighborsClassifier
+
+    model = KNeighborsClassifier(1, algorithm="brute", p=1).fit([[0.0], [1.0]], ["a", "b"])
+    return bool(model.predict(np.ones((1, 1))) == ["b"])
 
 
 @probe
