@@ -24,8 +24,6 @@ from gridrun.config import Cache, ProgressMode
 from gridrun.engine.batch import refuse_if_too_large
 from gridrun.workers.parcels import Parcel
 
-_FOLDS_THAT_MAKE_A_TIE = 5
-
 
 class RaceSearchCV(Search):
     """A search that stops fitting a candidate once it is significantly worse than the leader.
@@ -33,8 +31,8 @@ class RaceSearchCV(Search):
     All candidates are scored on `burn_in` folds, and the survivors on one more fold at a time.
     After each, an analysis of variance with folds as blocks drops the hopeless ones (Kuhn,
     "Futility analysis in the cross-validation of machine learning models", 2014). Of candidates
-    with the same scores on five folds or more, only the first goes on. The tasks are those of
-    `GridSearchCV`, so a later full search on the same folds computes only the rest.
+    that still tie exactly after one pass over the rows, only the first goes on. The tasks are
+    those of `GridSearchCV`, so a later full search on the same folds computes only the rest.
 
     In `cv_results_`, `n_splits` counts the folds that each candidate saw, its mean is over those,
     and a candidate that saw fewer never outranks one that saw more. The other parameters and
@@ -72,7 +70,7 @@ class RaceSearchCV(Search):
         *,
         n_iter: int | None = None,
         burn_in: int = 2,
-        alpha: float = 0.05,
+        alpha: float = 0.1,
         scoring: Any = None,
         n_jobs: int | None = None,
         refit: Any = True,
@@ -136,7 +134,12 @@ class RaceSearchCV(Search):
                 rounds.unfinished = len(racing) if start else sum(not each for each in seen)
                 break
             scores = np.array([[self._guide(task) for task in seen[each]] for each in racing])
-            start, racing = stop, racing[survivors(scores, self.alpha)]
+            if stop == len(folds):
+                break
+            # On a few small folds, different models often make the same number of mistakes.
+            tested = sum(fold.test.size for fold in folds[:stop])
+            ties_are_real = tested >= folds[0].train.size + folds[0].test.size
+            start, racing = stop, racing[survivors(scores, len(folds), self.alpha, ties_are_real)]
             if not len(racing):
                 break
         self._reduce(rounds, params, seen)
@@ -172,20 +175,23 @@ class RaceSearchCV(Search):
         rounds.results = results
 
 
-def survivors(scores: NDArray[np.float64], alpha: float) -> NDArray[np.intp]:
+def survivors(
+    scores: NDArray[np.float64], all_folds: int, alpha: float, drop_ties: bool
+) -> NDArray[np.intp]:
     """The rows of candidates × folds that go on."""
     rows = np.flatnonzero(np.isfinite(scores).all(axis=1))
     folds = scores.shape[1]
     # Copies of one model would make the error look smaller than it is.
     distinct, firsts = np.unique(scores[rows], axis=0, return_index=True)
-    if folds >= _FOLDS_THAT_MAKE_A_TIE:
+    if drop_ties:
         rows = rows[np.sort(firsts)]
     if len(distinct) < 2 or folds < 2:
         return rows
     residuals = distinct - distinct.mean(axis=0)
     residuals -= residuals.mean(axis=1, keepdims=True)
     freedom = (len(distinct) - 1) * (folds - 1)
-    error = np.sqrt(2 * (residuals**2).sum() / freedom / folds)
+    # The question is who leads after all folds, and only the unseen ones can change that.
+    error = np.sqrt(2 * (residuals**2).sum() / freedom * (1 / folds - 1 / all_folds))
     means = scores[rows].mean(axis=1)
     return np.compress(means.max() - means <= stats.t.isf(alpha, freedom) * error, rows)
 

@@ -40,7 +40,7 @@ def test_a_race_scores_like_the_full_search_with_fewer_of_its_tasks():
 
 def test_ties_do_not_keep_a_race_alive():
     race = RaceSearchCV(Ridge(), {"tol": np.linspace(0.01, 0.1, 10)}).fit(X, y)
-    assert sorted(race.cv_results_["n_splits"]) == [5] * 9 + [30]
+    assert sorted(race.cv_results_["n_splits"]) == [10] * 9 + [30]
 
 
 @pytest.mark.filterwarnings("ignore")
