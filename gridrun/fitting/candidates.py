@@ -57,8 +57,11 @@ class Blueprint:
     @cached_property
     def common_state(self) -> list[Any]:
         """Containers that refuse to be copied, through which one fit can affect the next."""
-        kinds = list | dict | set
-        return [p for p in self._parts if isinstance(p, kinds) and hasattr(p, "__deepcopy__")]
+        return [
+            p
+            for p in self._parts
+            if isinstance(p, list | dict | set) and hasattr(p, "__deepcopy__")
+        ]
 
     @cached_property
     def needs_pins(self) -> bool:

@@ -39,7 +39,7 @@ def interpret(event: str, arguments: tuple[Any, ...], frame: FrameType) -> list[
     if not isinstance(arguments[0], str | bytes | os.PathLike | None):
         return []  # a descriptor, whose opening was seen
     path = os.fsdecode(arguments[0] or ".")
-    if is_ignored(path) or _is_machinery(frame, event):
+    if _is_machinery(frame, event) or is_ignored(path):
         return []
     if event == "open":
         return [(action, path) for action in _opening(path, arguments[2])]

@@ -120,7 +120,9 @@ def test_bayes_explains_bad_input(monkeypatch):
 def test_a_time_budget_picks_among_whole_candidates_and_goes_on(name, more):
     grid = {"level": list(range(60))}
     search = getattr(gridrun, name)(Slow(seconds=0.1), grid, cv=2, **more)
-    finished, budget = [], 4 if "n_jobs" in more else 1  # workers may have to start
+    if "n_jobs" in more:  # or starting the workers would take the budget
+        GridSearchCV(Slow(), grid, cv=2, cache=False, **more).fit(X, y)
+    finished, budget = [], 1
     for _ in range(2):
         with pytest.warns(UserWarning, match=r"\d+ candidates are left"):
             search.set_params(time_budget=budget).fit(X, y)
