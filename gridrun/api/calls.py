@@ -86,7 +86,9 @@ def open_session(
 ) -> Session:
     progress = partial(Progress, mode=options.progress)
     call_id = identity.digest if identity else None
-    return Session(Call(header, call_id, options, n_jobs, keys.fingerprinter, progress, dry))
+    return Session(
+        Call(header, call_id, options, n_jobs, keys.fingerprinter, keys.problems, progress, dry)
+    )
 
 
 class Wording:

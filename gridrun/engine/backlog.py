@@ -83,7 +83,10 @@ class Backlog:
         if cursor >= len(costs) or not self._waiting[cursor]:
             cursor = self._new_stretch(costs)
         longest = int(costs.argmax())
-        holds_up_the_end = costs[longest] > max(share / 3, 1.5 * costs[cursor])
+        # Leaving shared work behind means doing it again, so that waits for the last moment.
+        is_attached = self._bonds[[cursor, longest, (longest + 1) % len(costs)]].max() > 1
+        urgent_from = share - costs[cursor] if is_attached else share / 3
+        holds_up_the_end = costs[longest] > max(urgent_from, 1.5 * costs[cursor])
         return longest if holds_up_the_end else cursor
 
     def _new_stretch(self, costs: NDArray[np.float64]) -> int:

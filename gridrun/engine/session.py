@@ -30,7 +30,7 @@ from gridrun.store.folder import CacheWarning, Store, locate
 from gridrun.store.ledger import Ending, Header, Ledger, save_ending, save_header, save_listing
 from gridrun.store.records import Record, variant
 from gridrun.workers.choice import Staffing
-from gridrun.workers.contract import Workers
+from gridrun.workers.contract import Code, Workers
 from gridrun.workers.inline import InProcess
 from gridrun.workers.parcels import Parcel
 from gridrun.workers.processes import Processes
@@ -53,6 +53,7 @@ class Call:
     options: Options
     n_jobs: int | None
     fingerprinter: Fingerprinter
+    unfingerprinted: Sequence[str]  # grows as candidates are proposed
     observer: Callable[[Ledger], Observer]
     dry: bool = False  # only look
 
@@ -261,7 +262,9 @@ class Session:
     def _hire(self, quick: bool) -> Workers:
         fingerprinter = self.call.fingerprinter
         modules = fingerprinter.user_modules and frozenset(fingerprinter.parts.items())
-        workers = self._staffing.hire(fingerprinter.shipping, modules or None)
+        # What has a fingerprint is plain data, through and through.
+        code = Code(fingerprinter.shipping, modules or None, not self.call.unfingerprinted)
+        workers = self._staffing.hire(code)
         if quick and isinstance(workers, Processes) and not self.call.options.timeout:
             # Work here for as long as workers would take to start: that may well be all of it.
             self._waiting_workers = time.monotonic() + workers.start_seconds(), workers

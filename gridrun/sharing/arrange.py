@@ -12,6 +12,7 @@ from gridrun.engine.plan import Placement, Task
 from gridrun.fitting.plain import PlainWork
 from gridrun.fitting.templates import is_estimator, last_step, walk
 from gridrun.keys import Fingerprint
+from gridrun.sharing.repeats import REPEATS
 from gridrun.sharing.routes import PREFIX, Route, Router, kin_tables, place
 from gridrun.sharing.work import SharedWork
 
@@ -69,6 +70,10 @@ class Arranger:
             groups = len({(link.before, link.memberships[0].family) for link in own})
             notes.append(
                 f"{rule.name}: shares {rule.shares}, {len(own)} settings in {groups} groups"
+            )
+        if any(route[-1].twin for route in routes):
+            notes.append(
+                f"{REPEATS}: shares a last step's fit wherever its rows and settings recur"
             )
         return notes + [f"{rule} stands down: {reason}" for rule, reason in self._objections]
 

@@ -106,7 +106,9 @@ def _label_type(labels: Any) -> type | None:
     if labels.dtype.kind not in "biufUO":
         return None
     try:
-        distinct = set((labels if labels.dtype.hasobject else np.unique(labels)).tolist())
+        distinct = set(
+            (labels if labels.dtype.hasobject or len(labels) < 200 else np.unique(labels)).tolist()
+        )
     except TypeError:  # rows of several labels
         return None
     kinds = set(map(type, distinct))

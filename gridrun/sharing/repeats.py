@@ -59,9 +59,7 @@ class Repeats:
             fitted = watch.reuse(earlier)
             vars(estimator).update(vars(fitted.estimator), random_state=_seed(estimator))
             return Fitted(estimator, seconds=fitted.seconds)
-        shared: Shared[Fitted] = watch.share(lambda: _attempt(fit))
-        if isinstance(shared.value, Exception):
-            raise shared.value
+        shared = watch.share(fit)
         # After another prefix, a fit that draws would find the generator in another state.
         if shared.reusable and not shared.generator_state and not shared.value.respond:
             self._add(key, shared)
@@ -82,14 +80,6 @@ class Repeats:
             del self._fits[oldest][0]
             if not self._fits[oldest]:
                 del self._fits[oldest]
-
-
-def _attempt(fit: Callable[[], Fitted]) -> Any:
-    """The error as a value, since `Watch.share` would drop the warnings that came before it."""
-    try:
-        return fit()
-    except Exception as error:
-        return error
 
 
 def _seed(estimator: Any) -> Any:

@@ -1,6 +1,7 @@
 """What one task leaves behind, and the name that it is stored under."""
 
 from dataclasses import dataclass, field
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 from xxhash import xxh3_128_hexdigest
@@ -44,6 +45,9 @@ class Record:
     used_entropy: bool = False
     warned_after_fit: bool = False  # some warnings may belong to one metric
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Record, _fields_of(self)  # several times quicker than by name
+
     def encode(self) -> bytes:
         values = [self.test, self.train, self.fit_time, self.score_time, self.spent]
         rare: list[Any] = [self.predictions, self.failure and list(self.failure)]
@@ -59,6 +63,9 @@ class Record:
         if record.warnings:
             record.warnings = [Warned(*warned) for warned in record.warnings]
         return record
+
+
+_fields_of = attrgetter(*Record.__slots__)
 
 
 def task_prefix(candidate_key: str, fold_key: str) -> str:

@@ -1,13 +1,12 @@
 """Which workers `n_jobs` and joblib's configuration ask for."""
 
 import multiprocessing
-from collections.abc import Hashable
 from typing import Any
 
 from joblib import effective_n_jobs
 from joblib.parallel import LokyBackend, get_active_backend
 
-from gridrun.workers.contract import Shipping, Workers
+from gridrun.workers.contract import Code, Workers
 from gridrun.workers.inline import InProcess, Threads
 from gridrun.workers.processes import Processes
 
@@ -36,11 +35,11 @@ class Staffing:
         # The outer loop has taken the cores already.
         self.size = 1 if self._nested or self.on_cluster else effective_n_jobs(n_jobs)
 
-    def hire(self, shipping: Shipping, modules: Hashable) -> Workers:
+    def hire(self, code: Code) -> Workers:
         if self.on_cluster:
             from gridrun.workers.cluster import Cluster
 
-            return Cluster(self._backend.client, shipping)
+            return Cluster(self._backend.client, code.shipping)
         if not self._must_kill:
             if self.size == 1:
                 return InProcess()
@@ -49,4 +48,4 @@ class Staffing:
         # joblib's own limits, so that BLAS adds in the order that it does for scikit-learn.
         loky = LokyBackend(inner_max_num_threads=self._backend.inner_max_num_threads)
         environment = loky._prepare_worker_env(self.size) if self.size > 1 else {}
-        return Processes(self.size, environment, shipping, modules)
+        return Processes(self.size, environment, code)

@@ -1,6 +1,6 @@
 """What the scheduler may ask of any kind of workers."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from enum import IntEnum
 from typing import Any, NamedTuple, Protocol
@@ -8,6 +8,14 @@ from typing import Any, NamedTuple, Protocol
 from gridrun.workers.parcels import Parcel
 
 Shipping = Callable[[], AbstractContextManager[None]]  # entered while a parcel is pickled
+
+
+class Code(NamedTuple):
+    """What workers need to know about the user's code."""
+
+    shipping: Shipping
+    modules: Hashable  # differs when the user's modules do, and a worker cannot be used again
+    may_fork: bool  # it holds no open file or connection, which forked workers would share
 
 
 class Job(Protocol):

@@ -1,7 +1,7 @@
 """Workers that share the caller's memory: the calling thread itself, or more threads."""
 
+import _signal  # type: ignore[import-not-found]  # `signal` makes each call ten times slower
 import queue
-import signal
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -41,7 +41,7 @@ class InProcess:
 @contextmanager
 def _unswallowed_interrupts() -> Iterator[None]:
     """`MLPClassifier`, for one, catches Ctrl-C and returns half trained. That is no result."""
-    handler = signal.getsignal(signal.SIGINT)
+    handler = _signal.getsignal(_signal.SIGINT)
     if not callable(handler) or threading.current_thread() is not threading.main_thread():
         yield
         return
@@ -55,11 +55,11 @@ def _unswallowed_interrupts() -> Iterator[None]:
             raise
 
     try:
-        signal.signal(signal.SIGINT, note)
+        _signal.signal(_signal.SIGINT, note)
         yield
     finally:
-        if (latest := signal.signal(signal.SIGINT, handler)) is not note:  # a fit set its own
-            signal.signal(signal.SIGINT, latest)
+        if (latest := _signal.signal(_signal.SIGINT, handler)) is not note:  # a fit set its own
+            _signal.signal(_signal.SIGINT, latest)
     if raised:
         raise raised[0]
 

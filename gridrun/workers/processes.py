@@ -2,23 +2,26 @@
 
 import os
 import pickle
+import select
 import sys
 import tempfile
 import threading
 import time
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from contextlib import ExitStack, suppress
-from multiprocessing.connection import wait
+from functools import partial
+from multiprocessing.connection import Connection, wait
 from multiprocessing.reduction import send_handle
 from typing import IO, Any
 
-from gridrun.workers.contract import Death, Event, Job, Shipping, Signal
+from gridrun.workers.contract import Code, Death, Event, Job, Signal
 from gridrun.workers.launch import Child, can_fork, launch
 from gridrun.workers.parcels import Parcel, live_parcels
 
 _LARGEST_MESSAGE = 32_000  # a few fit a socket's buffer, so a starting worker holds nobody up
 _ALIGNMENT = 64
 _MOST_REPLIES_PER_POLL = 64
+_FLOOD_SECONDS = 0.002
 _SHORT_CALL = 1.0
 
 
@@ -71,21 +74,19 @@ class _Packed:
 
 
 class Processes:
-    """`modules` identifies the user's modules, if any. A worker then never comes from a fork,
-    where it would share their open files and connections with its siblings."""
-
-    def __init__(
-        self, size: int, environment: dict[str, str], shipping: Shipping, modules: Hashable
-    ) -> None:
+    def __init__(self, size: int, environment: dict[str, str], code: Code) -> None:
         self._size = size
         self._environment = environment
-        self._shipping = shipping
-        self._may_fork = not modules
+        self._shipping = code.shipping
+        self._may_fork = code.may_fork
         settings = frozenset((os.environ | environment).items())
-        self._spare = _reserve.take((settings, os.getcwd(), tuple(sys.path), modules))
+        self._spare = _reserve.take(
+            (settings, os.getcwd(), tuple(sys.path), code.modules, code.may_fork)
+        )
         self._children: dict[int, Child] = {}
         self._busy: set[int] = set()
         self._packed: dict[str, _Packed] = {}
+        self._in_a_flood = False
         self._opened = time.monotonic()
 
     def slots(self) -> Sequence[int]:
@@ -116,7 +117,11 @@ class Processes:
                     send_handle(child.connection, packed.file.fileno(), child.process.pid)
 
     def poll(self, patience: float) -> list[Event]:
+        if self._in_a_flood:  # waking for each of many quick results costs more than they do
+            time.sleep(min(patience, _FLOOD_SECONDS))
+        started = time.monotonic()
         ready = wait([self._children[slot].connection for slot in self._busy], patience)
+        at_once = time.monotonic() - started < _FLOOD_SECONDS / 4
         events: list[Event] = []
         for slot in list(self._busy):
             child = self._children[slot]
@@ -125,6 +130,8 @@ class Processes:
             # A process that a fit has started can keep a dead worker's pipe open.
             elif not ready and not child.process.is_alive() and not child.connection.poll():
                 events.append(self._lose(slot))
+        only_results = all(event.signal == Signal.RESULT for event in events)
+        self._in_a_flood = at_once and only_results and len(events) < _MOST_REPLIES_PER_POLL
         return events
 
     def stop(self, slot: int) -> None:
@@ -165,6 +172,7 @@ class Processes:
 
     def _drain(self, slot: int) -> list[Event]:
         connection = self._children[slot].connection
+        has_more = _readiness(connection)
         events: list[Event] = []
         for _ in range(_MOST_REPLIES_PER_POLL):
             try:
@@ -175,13 +183,22 @@ class Processes:
             events.append(Event(slot, Signal(signal), payload))
             if signal == Signal.FINISHED:
                 self._busy.discard(slot)
-            if signal in (Signal.FINISHED, Signal.RAISED) or not connection.poll():
+            if signal in (Signal.FINISHED, Signal.RAISED) or not has_more():
                 break
         return events
 
     def _lose(self, slot: int) -> Event:
         self._busy.discard(slot)
         return Event(slot, Signal.LOST, Death(self._children.pop(slot).cause_of_death()))
+
+
+def _readiness(connection: Connection) -> Callable[[], object]:
+    """As `connection.poll`, which builds a selector each time."""
+    if sys.platform == "win32":
+        return connection.poll
+    poller = select.poll()
+    poller.register(connection, select.POLLIN)
+    return partial(poller.poll, 0)
 
 
 def _bury(children: list[Child]) -> None:

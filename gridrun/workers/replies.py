@@ -32,6 +32,9 @@ class _ReplyPickler(cloudpickle.Pickler):
 
 
 def dump_reply(reply: Any) -> bytes:
+    with suppress(Exception):  # the usual reply holds only classes that both sides can import
+        if b"__main__" not in (pickled := pickle.dumps(reply, protocol=5)):
+            return pickled
     stream = io.BytesIO()
     _ReplyPickler(stream, protocol=5).dump(reply)
     return stream.getvalue()

@@ -21,6 +21,7 @@ T = TypeVar("T")
 
 _SOLVER_SETTINGS = ("C", "nu", "epsilon", "class_weight", "tol", "shrinking", "max_iter")
 _VOTING_SETTINGS = ("decision_function_shape", "break_ties")
+_FEWEST_ROWS = 200  # below, the kernel is a small part of a fit
 _MOST_BYTES = 128_000_000  # of one matrix, of which each side of the fold has two
 
 
@@ -82,7 +83,7 @@ def _is_covered(step: Step) -> bool:
         return False
     # libsvm drops rows without weight, and then misnumbers the columns of a given kernel.
     is_weighed_plainly = weights is None or (np.shape(weights) == (len(X),) and np.min(weights) > 0)
-    return 8 * len(X) ** 2 <= _MOST_BYTES and is_weighed_plainly
+    return len(X) >= _FEWEST_ROWS and 8 * len(X) ** 2 <= _MOST_BYTES and is_weighed_plainly
 
 
 def _check(step: Step) -> Rows | None:
