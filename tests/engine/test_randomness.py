@@ -58,7 +58,6 @@ def computed_again(call):
         (HistGradientBoostingClassifier(max_iter=2, early_stopping=True), 2),
         (make_pipeline(PCA(2, svd_solver="randomized"), SVC()), 2),
     ],
-    ids=str,
 )
 def test_only_randomness_that_is_used_draws_afresh(model, again):
     assert computed_again(lambda: cross_val_score(model, X, y, cv=2)) == again

@@ -40,7 +40,8 @@ class Local(BaseEstimator):
 """
 
 
-def test_workers_run_the_module_as_it_is_loaded(tmp_path):
+@either_start
+def test_workers_run_the_module_as_it_is_loaded(tmp_path, start):
     (tmp_path / "local.py").write_text(MODULE.format(1))
     script = f"""
         import importlib, pathlib, local
@@ -58,7 +59,7 @@ def test_workers_run_the_module_as_it_is_loaded(tmp_path):
         edit(333)
         assert scores(3) == {{22}}
     """
-    run(tmp_path, DATA, script)
+    run(tmp_path, STARTS[start], DATA, script)
 
 
 @either_start
