@@ -12,6 +12,7 @@ MODULES = {
     "interfaces": "interfaces",
     "random": "sampled",
     "unhelped": "unhelped",
+    "tutorials": "tutorials",
     "many": "many",
     "large": "large",
     "keys": "keys",
