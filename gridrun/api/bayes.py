@@ -83,7 +83,9 @@ class BayesSearchCV(Search):
         session = rounds.evaluator.session
         seed = session.draw.propose(lambda: check_random_state(self.random_state).randint(2**31))
         proposer = _Proposer(self.param_distributions, seed)
-        for params in proposer.examples():
+        examples = proposer.examples()
+        rounds.check_rule(examples)
+        for params in examples:
             rounds.evaluator.templates.configure(params)  # an unknown name fails before any work
         folds = rounds.folds()
         rounds.announce(self.n_iter)

@@ -15,6 +15,7 @@ from gridrun.engine import warned
 from gridrun.engine.session import Call, Session, new_run_id
 from gridrun.keys import Fingerprint, Fingerprinter, Unfingerprintable
 from gridrun.results.progress import Progress
+from gridrun.results.text import counted
 from gridrun.store.ledger import Header
 
 _LONGEST_TEXT = 200
@@ -89,6 +90,11 @@ def open_session(
     return Session(
         Call(header, call_id, options, n_jobs, keys.fingerprinter, keys.problems, progress, dry)
     )
+
+
+def budget_spent(left: int, noun: str) -> str:
+    verb = "is" if left == 1 else "are"
+    return f"The time budget is spent, and {counted(left, noun)} {verb} left."
 
 
 class Wording:

@@ -104,7 +104,7 @@ class Evaluator:
         )
         self._asked = asked = self._ask(evaluation.question)
         base = self.templates.base
-        header = new_header(evaluation.kind, _subject(base))
+        header = new_header(evaluation.kind, subject_of(base))
         header.metrics, header.lead = asked.request.scoring.keys, evaluation.lead
         kinds = {"classifier": is_classifier, "regressor": is_regressor}
         header.estimator_type = next((kind for kind, test in kinds.items() if test(base)), None)
@@ -131,6 +131,12 @@ class Evaluator:
     @property
     def run(self) -> Run:
         return Run(self.session.ledger)
+
+    def name_metrics(self, question: Question, prefix: str) -> None:
+        """Let the run show the metrics of a later question. It must precede the first batch."""
+        header, keys = self.session.ledger.header, self._ask(question).request.scoring.keys
+        new = {prefix + n: key for n, key in keys.items() if key not in header.metrics.values()}
+        header.metrics = header.metrics | new
 
     def folds(self, splits: Callable[[], Iterable[tuple[Any, Any]]]) -> Parcel[list[Fold]]:
         return Parcel(self.session.draw.propose(lambda: as_folds(splits())))
@@ -259,8 +265,15 @@ def settle_failures(results: list[dict[str, Any]], error_score: Any) -> None:
     _insert_error_scores(results, error_score)
 
 
-def _subject(estimator: Any) -> str:
-    steps = getattr(estimator, "steps", None)
+def subject_of(estimator: Any) -> str:
+    """Its class, with those of its steps or of the estimator that it wraps."""
+    if not hasattr(estimator, "get_params"):
+        return str(estimator) if isinstance(estimator, str | None) else type(estimator).__name__
+    steps, wrapped = getattr(estimator, "steps", None), getattr(estimator, "estimator", None)
+    parts = []
     if isinstance(steps, list) and all(isinstance(step, tuple) and step for step in steps):
-        return f"{type(estimator).__name__}({', '.join(type(step[-1]).__name__ for step in steps)})"
-    return type(estimator).__name__
+        parts = [step[-1] for step in steps]
+    elif wrapped is not None and "estimator" in estimator.get_params(deep=False):
+        parts = [wrapped]  # a forest has an `estimator` too, but not as a parameter
+    name = type(estimator).__name__
+    return f"{name}({', '.join(map(subject_of, parts))})" if parts else name

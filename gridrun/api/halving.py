@@ -8,6 +8,7 @@ from sklearn.utils.validation import _num_samples
 
 from gridrun.api.rounds import OutOfTime, Rounds, Scope
 from gridrun.api.search import Search
+from gridrun.api.selection import OneStandardError
 from gridrun.api.spaces import Sampler, refuse_large_grid
 from gridrun.config import Cache, ProgressMode
 
@@ -25,6 +26,9 @@ class _Halving(Search):
 
     def _choose(self, rounds: Rounds) -> None:
         super()._choose(rounds)
+        if isinstance(self.refit, OneStandardError):  # scikit-learn's halving ignores any callable
+            self.best_index_ = self.refit(rounds.results)
+            self.best_params_ = rounds.results["params"][self.best_index_]
         self.best_score_ = rounds.results["mean_test_score"][self.best_index_]
 
 

@@ -1,7 +1,7 @@
 """Nested cross-validation as one pool of tasks."""
 
 import warnings
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -41,19 +41,21 @@ class NestedResult:
     inner_scores
         The winner's mean score on the inner folds, which is optimistic.
     run
-        All inner and outer tasks.
+        Its `tasks()` are all inner and outer tasks. Its table, plot and predictions are the outer
+        folds', with the whole search as the one candidate.
     """
 
     scores: NDArray[np.float64]
     best_params: list[dict[str, Any]]
     inner_scores: NDArray[np.float64]
-    run: Run
+    run: Run = field(repr=False)
 
     def table(self) -> "pd.DataFrame":
         """A row for each outer fold: the winner's parameters, `inner_score` and `score`."""
         import pandas as pd
 
-        table = pd.DataFrame(self.best_params, index=pd.RangeIndex(len(self.scores), name="fold"))
+        folds = pd.RangeIndex(len(self.scores), name="fold")
+        table = pd.DataFrame(self.best_params, folds, dtype=object)  # or None would become NaN
         return table.assign(inner_score=self.inner_scores, score=self.scores)
 
 
@@ -76,7 +78,8 @@ def nested_cv(
     """Estimate how well a search's winner does on rows that the search never saw.
 
     The scores are those of `cross_val_score(search, X, y, cv=cv)`, but all inner tasks of all outer
-    folds share one pool of workers. `n_jobs` and the options default to the search's own.
+    folds share one pool of workers. `n_jobs` and the options default to the search's own, but no
+    `time_budget` applies.
 
     Parameters
     ----------
@@ -91,7 +94,7 @@ def nested_cv(
     params
         Fit parameters, for the inner fits and the outer refits.
     """
-    search = _own_search(search)
+    search = _own_search(search, n_jobs)
     X, y, groups = indexable(X, y, groups)
     evaluation, scope = search._prepare(X, y, params or {})
     if groups is not None:
@@ -106,12 +109,15 @@ def nested_cv(
         options=replace(
             search._options(**given, keep_predictions=keep_predictions), time_budget=None
         ),
-        n_jobs=search.n_jobs if n_jobs is None else n_jobs,
     )
     with Evaluator(evaluation) as evaluator, warnings.catch_warnings():
         if any("Group" in type(each).__name__ for each in (outer, search.cv)):
             warnings.filterwarnings("ignore", "The groups parameter is ignored")  # by the other
         folds = evaluator.folds(lambda: outer.split(X, y, **scope.split_params))
+        if not folds.value:
+            raise ValueError("`cv` gave no outer folds. Was its iterator empty, or used up?")
+        if scoring is not None:
+            evaluator.name_metrics(question, "outer_")
         started = [
             _start(clone(search), evaluator, _inner_scope(search, scope, fold, number))
             for number, fold in enumerate(folds.value)
@@ -132,7 +138,7 @@ def nested_cv(
     return NestedResult(scores, winners, np.array([score for _, score in searches]), evaluator.run)
 
 
-def _own_search(search: Any) -> Any:
+def _own_search(search: Any, n_jobs: int | None) -> Any:
     name = type(search).__name__
     is_sklearns = isinstance(search, BaseSearchCV) and type(search).__module__.startswith(
         "sklearn."
@@ -146,6 +152,7 @@ def _own_search(search: Any) -> Any:
         )
     search = clone(search)
     vars(search).pop("_skl_callbacks", None)
+    search.n_jobs = search.n_jobs if n_jobs is None else n_jobs
     search._validate_params()
     search._guiding_metric()
     return search
@@ -186,6 +193,7 @@ def _finish(rounds: Rounds, tickets: list[Ticket]) -> tuple[Any, float]:
         rounds.collect(ticket)
         rounds.reduce()
     search = rounds.search
+    search._guide(rounds.tasks[0])  # only now is it known whether a scorer gives several metrics
     search._choose(rounds)
     metric = search._lead() if search.multimetric_ else "score"
     return search, rounds.results[f"mean_test_{metric}"][search.best_index_]

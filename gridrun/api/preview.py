@@ -1,11 +1,11 @@
 """What `search.plan` prints: the work to do, what will be shared, and why tasks run again."""
 
-import re
 from dataclasses import dataclass
 
 from gridrun.api.evaluator import Evaluator, Proposal
 from gridrun.engine.session import Session, unseeded_note
 from gridrun.fitting.batch import seeding_advice
+from gridrun.results.text import counted, printable
 from gridrun.sharing.arrange import Arranger
 from gridrun.store.ledger import load_headers
 
@@ -21,8 +21,7 @@ class Preview:
     lines: tuple[str, ...]
 
     def __str__(self) -> str:
-        text = "\n".join(self.lines)
-        return re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", lambda found: repr(found[0])[1:-1], text)
+        return "\n".join(map(printable, self.lines))
 
     def __repr__(self) -> str:
         return f"Preview(total={self.total}, stored={self.stored})"
@@ -32,10 +31,10 @@ def preview(evaluator: Evaluator, proposal: Proposal, has_rounds: bool) -> Previ
     session, batch = evaluator.session, evaluator.batch(proposal)
     ticket = session.look_up(batch)
     total, missing, listing = len(ticket.records), len(ticket.missing), batch.listing
-    shape = f"{len(listing.rows)} candidates × {len(set(listing.task_folds))} folds"
+    shape = f"{counted(len(listing.rows), 'candidate')} × {counted(len(listing.splits), 'fold')}"
     lines = [
-        f"{'First round: ' * has_rounds}{total} tasks ({shape}): "
-        f"{total - missing} stored, {missing} to run."
+        f"{'First round: ' * has_rounds}{counted(total, 'task')} ({shape}): "
+        f"{total - missing:,} stored, {missing:,} to run."
     ]
     if missing:
         batch.arrange(ticket.missing)

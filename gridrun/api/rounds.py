@@ -108,12 +108,16 @@ class Rounds:
                 f"Fitting {folds} folds for each of {candidates} candidates, totalling {fits} fits"
             )
 
-    def submit(self, proposal: Proposal, callback_ctx: Any = None) -> Ticket:
+    def check_rule(self, candidates: Sequence[dict[str, Any] | None]) -> None:
+        """Hold a `refit` rule against the first candidates, which show all that is searched."""
         rule, scoring = self.search.refit, self.search.scoring
         if isinstance(rule, OneStandardError) and not self._checked_rule:
             self._checked_rule = True
             named = list(scoring) if isinstance(scoring, list | tuple | set | dict) else ["score"]
-            rule.check([p or {} for p in proposal.params], None if callable(scoring) else named)
+            rule.check([p or {} for p in candidates], None if callable(scoring) else named)
+
+    def submit(self, proposal: Proposal, callback_ctx: Any = None) -> Ticket:
+        self.check_rule(proposal.params)
         if self.evaluator.evaluation.dry:
             raise Previewed(proposal)
         labels = {name: [value] * len(proposal.params) for name, value in self.scope.labels.items()}

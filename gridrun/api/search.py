@@ -14,6 +14,7 @@ from sklearn.model_selection._search import BaseSearchCV
 from sklearn.utils import indexable
 from sklearn.utils.validation import _check_method_params, _num_samples
 
+from gridrun.api.calls import budget_spent
 from gridrun.api.evaluator import Evaluation, Evaluator, Question
 from gridrun.api.preview import Preview, preview
 from gridrun.api.rounds import OutOfTime, Previewed, Rounds, Scope
@@ -48,6 +49,12 @@ class Search(BaseSearchCV):
             rounds = self._rounds(evaluator, scope)
             with suppress(OutOfTime):
                 self._search(rounds, root)
+            if rounds.unfinished:
+                warnings.warn(
+                    f"{budget_spent(rounds.unfinished, 'candidate')} The best is chosen among the "
+                    "finished ones. Call fit again to go on.",
+                    stacklevel=3,
+                )
             self._choose(rounds)
             evaluator.session.best = int(self.best_index_) if self._chooses() else None
             evaluator.session.dismiss_workers()
@@ -201,12 +208,6 @@ class Search(BaseSearchCV):
         self.multimetric_ = isinstance(scores, dict)
         if self.multimetric_:
             self._check_refit_for_multimetric(scores)
-        if rounds.unfinished:
-            warnings.warn(
-                f"The time budget is spent, and {rounds.unfinished} candidates are left. The best "
-                "is chosen among the finished ones. Call fit again to go on.",
-                stacklevel=4,
-            )
         if self._chooses():
             metric = self.refit if self.multimetric_ else "score"
             self.best_index_ = self._select_best_index(self.refit, metric, results)

@@ -52,10 +52,12 @@ class OneStandardError:
         means = results[f"mean_test_{metric}"]
         column = re.compile(rf"split\d+_test_{re.escape(metric)}")
         scores = np.column_stack([results[name] for name in results if column.fullmatch(name)])
-        # In a race, only those that saw as many folds as the best can be compared with it.
-        best, folds = results[f"rank_test_{metric}"].argmin(), np.isfinite(scores).sum(axis=1)
+        folds = np.isfinite(scores).sum(axis=1)
+        # Only those that got as far as the best, in a race or by halving, can be compared with it.
+        stages = np.where(np.isnan(means), -1, results.get("iter", folds))
+        best = np.lexsort([-means, -stages])[0]
         error = np.nanstd(scores[best], ddof=1) / np.sqrt(folds[best]) if folds[best] > 1 else 0
-        close = np.flatnonzero((means >= means[best] - error) & (folds == folds[best]))
+        close = np.flatnonzero((means >= means[best] - error) & (stages == stages[best]))
         ranked = ((self._complexity(results["params"][row]), -means[row], row) for row in close)
         return int(min(ranked, default=(best,))[-1])
 

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn import clone, config_context, get_config
 
+from gridrun.api.evaluator import subject_of
 from gridrun.api.experiment import Experiment
 from gridrun.api.functions import Arguments
 
@@ -31,7 +32,7 @@ def run_sequences(
     }
     experiment = Experiment(
         kind=arguments.kind,
-        subject=type(arguments.estimator).__name__,
+        subject=subject_of(arguments.estimator),
         function=_run_loop,
         fixed=fixed,
         proposer=[arguments.cv, arguments.split_params, proposer],

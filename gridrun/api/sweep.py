@@ -9,6 +9,7 @@ from typing import Any, Literal
 
 from sklearn.model_selection import ParameterGrid
 
+from gridrun.api.calls import budget_spent
 from gridrun.api.experiment import Experiment
 from gridrun.api.spaces import refuse_large_grid
 from gridrun.config import Cache, ProgressMode, resolve
@@ -55,6 +56,8 @@ def sweep(
     options = resolve(cache=cache, timeout=timeout, time_budget=time_budget, progress=progress)
     if on_error not in ("warn", "raise"):
         raise ValueError(f"on_error must be 'warn' or 'raise'. Got {on_error!r} instead.")
+    if not isinstance(n_jobs, Integral | None):
+        raise ValueError(f"n_jobs must be a whole number or None. Got {n_jobs!r} instead.")
     fixed, seed_list, points = dict(fixed or {}), _seed_list(seeds), ParameterGrid(grid)
     refuse_large_grid(grid, len(seed_list or [None]))
     if not len(points):
@@ -111,7 +114,4 @@ def _warn_of_gaps(ledger: Ledger) -> None:
             stacklevel=3,
         )
     if left := records.count(None):
-        warnings.warn(
-            f"The time budget is spent, and {left} calls are left. Call sweep again to go on.",
-            stacklevel=3,
-        )
+        warnings.warn(f"{budget_spent(left, 'call')} Call sweep again to go on.", stacklevel=3)

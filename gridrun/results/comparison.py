@@ -48,21 +48,22 @@ def compare(standings: Standings, metric: str, best: int) -> Comparison:
         differences = scores[common] - np.array([of_best[folds[task]] for task in common])
         mean = total(differences) / n_common
         variance = total((differences - mean[owners]) ** 2) / np.maximum(n_common - 1, 0)
-        n_train, n_test = np.array([folds[task][1:] for task in common], float).T
+        n_train, n_test = np.array([folds[task][2:] for task in common], float).T
         sem = np.sqrt((1 / n_common + total(n_test) / total(n_train)) * variance)
         t = np.where((mean == 0) & (sem == 0), 0.0, mean / sem)
     return Comparison(n_common, mean, sem, t, 2 * stdtr(n_common - 1, -np.abs(t)))
 
 
-def _folds(standings: Standings) -> list[tuple[int, int, int]]:
-    """The split of each task, with its numbers of training and test rows.
+def _folds(standings: Standings) -> list[tuple[int, str, int, int]]:
+    """The split of each task, with the key of its rows and their numbers in training and test.
 
-    The sizes tell apart the splits of two halving iterations. A sweep's seeds overlap in nothing,
-    which comes to the same as having no test rows.
+    The key tells apart the splits of two halving iterations, or of two outer folds. A sweep's seeds
+    overlap in nothing, which comes to the same as having no test rows.
     """
     folds = []
     for listing in standings.ledger.listings:
         sizes = listing.sizes or [[1, 0]] * len(listing.splits)
-        named = [(split, n[0], n[1]) for split, n in zip(listing.splits, sizes, strict=True)]
+        parts = zip(listing.splits, listing.fold_keys, sizes, strict=True)
+        named = [(split, key, n_train, n_test) for split, key, (n_train, n_test) in parts]
         folds += [named[fold] for fold in listing.task_folds]
     return folds

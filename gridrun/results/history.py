@@ -90,7 +90,8 @@ def listed_runs(store: Store, most: int | None = None) -> list[Listed]:
 
 def find_header(store: Store, headers: Sequence[Header], wanted: str | None) -> Header:
     if wanted is not None and not isinstance(wanted, str):
-        raise TypeError(f"A run's id is a string, as in `list_runs()`. Got {wanted!r} instead.")
+        kind = type(wanted).__name__
+        raise TypeError(f"A run's id is a string, as in `list_runs()`, not of type {kind}.")
     if not headers:
         raise ValueError(
             f"The cache in {str(store.folder)!r} holds no run. Run a search, or name another cache."

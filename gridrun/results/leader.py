@@ -7,12 +7,14 @@ from collections.abc import Iterable
 from statistics import median_high
 
 from gridrun.results import text
+from gridrun.results.judged import judged
 from gridrun.results.standings import Standings
 from gridrun.store.ledger import Entry, Ledger
 
 
 def leader(ledger: Ledger, metric: str | None = None) -> str:
     """Its score and parameters in words, or nothing if there is none."""
+    ledger = judged(ledger)
     standings = Standings(ledger, _comparable(ledger))
     metric = metric if metric in standings.scores else None
     best = standings.best(metric)
@@ -35,14 +37,9 @@ def _n_listed(ledger: Ledger, row: int) -> int:
 
 def _comparable(ledger: Ledger) -> list[Entry]:
     entries: list[Entry] = []
-    seen: set[int] = set()
     for listing, records in zip(ledger.listings, ledger.records, strict=True):
         batch = Ledger(ledger.header, [listing], [records]).entries()
-        if all(records):
-            entries += batch
-        elif seen.isdisjoint(listing.rows):  # a race is judged by its whole rounds
-            entries += _equal_shares(batch)
-        seen.update(listing.rows)
+        entries += batch if all(records) else _equal_shares(batch)
     return entries
 
 

@@ -11,9 +11,11 @@ import pandas as pd
 
 from gridrun.results import text
 from gridrun.results.failures import Cause, causes
+from gridrun.results.judged import judged
 from gridrun.results.leader import leader
 from gridrun.results.standings import Standings
 from gridrun.results.tables import candidate_table
+from gridrun.store.ledger import Ledger
 
 _FORMULA_STARTS = ("=", "+", "-", "@")
 _LONGEST_CELL = 40
@@ -21,27 +23,28 @@ _CAUSES_AT_A_GLANCE = 3
 
 
 class Overview:
-    def __init__(self, standings: Standings, status: str, metric: str | None = None) -> None:
-        self.standings = standings
+    def __init__(self, ledger: Ledger, status: str, metric: str | None = None) -> None:
+        self.ledger = ledger
+        self.standings = standings = Standings(judged(ledger))
         self.status = status
         self.metric = standings.metric(metric)
         self.table = candidate_table(standings, self.metric)
-        self.causes = causes(standings.entries)
+        self.causes = causes(ledger.entries())
 
     def title(self) -> str:
-        header = self.standings.ledger.header
+        header = self.ledger.header
         return text.printable(f"{header.kind} of {header.subject}")
 
     def state(self) -> str:
-        ledger = self.standings.ledger
+        ledger = self.ledger
         took = f" after {text.duration(ledger.ending.seconds)}" if ledger.ending else ""
         size = text.counted(len(self.table), "candidate")
         return f"Run {ledger.header.id}, {self.status}{took}: {size}, {text.tally(ledger.counts())}"
 
     def winner(self) -> list[str]:
-        ledger, best = self.standings.ledger, self.standings.best(self.metric)
+        ledger, best = self.ledger, self.standings.best(self.metric)
         has_chosen = ledger.ending and ledger.ending.best is not None
-        if not has_chosen and not all(entry.record for entry in self.standings.entries):
+        if not has_chosen and not all(map(all, ledger.records)):
             words = leader(ledger, self.metric)
             return [f"Best so far: {text.shown(self.metric)} {words}"] if words else []
         if best is None:
@@ -96,7 +99,7 @@ class Overview:
         return output.getvalue()
 
     def as_json(self, top: int | None) -> str:
-        ledger, best = self.standings.ledger, self.standings.best(self.metric)
+        ledger, best = self.ledger, self.standings.best(self.metric)
         header = ledger.header
         document = {
             "id": header.id,

@@ -73,6 +73,8 @@ def _kept(entry: Entry) -> Kept:
 def _require_kept(standings: Standings) -> None:
     if standings.ledger.header.kind == "sweep":
         raise ValueError("A sweep has no predictions. `tasks()` has what its function returned.")
+    if standings.ledger.header.kind == "cross_val_predict":
+        raise ValueError("cross_val_predict returns its predictions. Call it again to get them.")
     if not any(_kept(entry) for entry in standings.entries):
         raise ValueError(
             "This run holds no predictions. Pass keep_predictions=True and run it again: that "
@@ -81,11 +83,11 @@ def _require_kept(standings: Standings) -> None:
 
 
 def _pool_judge(standings: Standings, metric: Any, method: str) -> Callable[[Kept], Any]:
-    if isinstance(metric, str):
+    if isinstance(metric, str) or type(metric).__module__.startswith("sklearn.metrics"):
         return _scorer(standings, metric)
     if not callable(metric):
         raise TypeError(
-            "`metric` must be a function of (y_true, y_pred) or the name of a scorer. "
+            "`metric` must be a function of (y_true, y_pred), a scorer or the name of a scorer. "
             f"Got {metric!r} instead."
         )
 

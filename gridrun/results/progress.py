@@ -49,7 +49,7 @@ class Progress:
             self._chosen_display().note(text.printable(message))
 
     def close(self) -> None:
-        if self._drawn or self._mode is True:
+        if self._drawn or (self._mode is True and self._ledger.listings):
             self._best = leader(self._ledger)
             took = text.duration(time.monotonic() - self._started)
             self._chosen_display().finish(self._status(f"took {took}"))

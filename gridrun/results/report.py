@@ -17,8 +17,8 @@ from gridrun.results.comparison import compare
 from gridrun.results.landscape import survey
 from gridrun.results.overview import Overview
 from gridrun.results.plots import draw_fit_times, draw_scores
-from gridrun.results.standings import Standings
 from gridrun.results.tables import by_candidate
+from gridrun.store.ledger import Ledger
 
 _SIGNIFICANCE = 0.05
 _MOST_TIES = 8
@@ -35,9 +35,8 @@ class Times(NamedTuple):
 
 
 def render(overview: Overview) -> str:
-    standings = overview.standings
-    ledger = standings.ledger
-    best = standings.best(overview.metric)
+    ledger = overview.ledger
+    best = overview.standings.best(overview.metric)
     environment = jinja2.Environment(
         autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
@@ -51,14 +50,14 @@ def render(overview: Overview) -> str:
         winner=None if best is None else _winner(overview, best),
         table=_sortable(overview),
         causes=overview.causes[:_MOST_CAUSES],
-        times=times_of(standings),
+        times=times_of(ledger),
         versions=_versions(ledger.header.parts),
     )
 
 
-def times_of(standings: Standings) -> Times:
+def times_of(ledger: Ledger) -> Times:
     spent = cached = alone = 0.0
-    for _, _, record, is_cached in standings.entries:
+    for _, _, record, is_cached in ledger.entries():
         if record and is_cached:
             cached += record.fit_time + record.score_time
         elif record:
@@ -71,8 +70,10 @@ def _winner(overview: Overview, best: int) -> dict[str, Any]:
     standings, metric = overview.standings, overview.metric
     mean, sem = standings.summary(metric)
     comparison = compare(standings, metric, best)
-    columns = {f"mean_{metric}": mean, "difference": comparison.difference}
+    columns: dict[str, Any] = {f"mean_{metric}": mean, "difference": comparison.difference}
     columns |= {"p_value": comparison.p_value, "mean_fit_time": standings.fit_times}
+    if len(set(standings.n_tasks.tolist())) > 1:  # on a few splits, nothing can be told apart
+        columns["n_common"] = comparison.n_common
     order = standings.order(metric)
     ties = order[(comparison.p_value[order] >= _SIGNIFICANCE) & (order != best)]
     landscape = survey(standings, metric)

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from gridrun.results.failures import Cause, causes
+from gridrun.results.judged import judged
 from gridrun.results.standings import Standings
 from gridrun.store.ledger import Counts, Ledger
 
@@ -61,7 +62,7 @@ class Run:
         """
         from gridrun.results.tables import candidate_table
 
-        return candidate_table(Standings(self._ledger), metric)
+        return candidate_table(self._standings(), metric)
 
     def tasks(self) -> "pd.DataFrame":
         """One row per task: its candidate, split, scores, times, status, error and warnings."""
@@ -89,7 +90,7 @@ class Run:
         """
         from gridrun.results.comparison import comparison_table
 
-        return comparison_table(Standings(self._ledger), metric)
+        return comparison_table(self._standings(), metric)
 
     def predictions(self, candidate: int | None = None) -> "pd.DataFrame":
         """The out-of-fold predictions, by `row` and `split`. It needs `keep_predictions=True`.
@@ -101,7 +102,7 @@ class Run:
         """
         from gridrun.results.predictions import prediction_table
 
-        return prediction_table(Standings(self._ledger), candidate)
+        return prediction_table(self._standings(), candidate)
 
     def pooled(self, metric: Callable[..., Any] | str, *, method: str = "predict") -> "pd.Series":
         """Score all of a candidate's out-of-fold predictions at once, instead of fold by fold.
@@ -111,13 +112,13 @@ class Run:
         Parameters
         ----------
         metric : callable or str
-            A function `metric(y_true, y_pred)`, or the name of a scorer, such as "roc_auc".
+            A function `metric(y_true, y_pred)`, or a scorer, or its name, such as "roc_auc".
         method : {"predict", "predict_proba", "decision_function"}
             Whose answers a function gets as `y_pred`.
         """
         from gridrun.results.predictions import pooled_scores
 
-        return pooled_scores(Standings(self._ledger), metric, method)
+        return pooled_scores(self._standings(), metric, method)
 
     def rescore(self, scoring: Any) -> "pd.DataFrame":
         """`table()` for other metrics, with no fit. It needs `keep_predictions=True`.
@@ -129,7 +130,7 @@ class Run:
         """
         from gridrun.results.predictions import rescored_table
 
-        return rescored_table(Standings(self._ledger), scoring)
+        return rescored_table(self._standings(), scoring)
 
     def plot(
         self, metric: str | None = None, *, params: str | Sequence[str] | None = None
@@ -148,7 +149,7 @@ class Run:
         from gridrun.results.landscape import survey
         from gridrun.results.plots import draw_scores, pyplot_figure
 
-        landscape = survey(Standings(self._ledger), metric, params)
+        landscape = survey(self._standings(), metric, params)
         return draw_scores(pyplot_figure(), landscape)
 
     def report(self, path: str | os.PathLike[str], metric: str | None = None) -> Path:
@@ -170,10 +171,13 @@ class Run:
         target.write_text(page, encoding="utf-8")
         return target
 
+    def _standings(self) -> Standings:
+        return Standings(judged(self._ledger))
+
     def _overview(self, metric: str | None = None) -> "Overview":
         from gridrun.results.overview import Overview
 
-        return Overview(Standings(self._ledger), self.status, metric)
+        return Overview(self._ledger, self.status, metric)
 
     def __repr__(self) -> str:
         return self._overview().as_text(_ROWS_AT_A_GLANCE)

@@ -54,7 +54,7 @@ class Standings:
         if name is None:
             lead = self.ledger.header.lead
             return lead if lead in self.scores else next(iter(self.scores))
-        if name not in self.scores:
+        if name not in list(self.scores):
             raise unknown("metric", name, self.scores)
         return name
 

@@ -10,7 +10,7 @@ from sklearn.model_selection import GroupKFold, KFold
 from sklearn.svm import SVC
 
 import gridrun
-from gridrun import GridSearchCV, cross_val_score, nested_cv
+from gridrun import GridSearchCV, NestedResult, cross_val_predict, cross_val_score, nested_cv
 from tests.oracle import twin
 
 X, y = load_iris(return_X_y=True)
@@ -90,3 +90,31 @@ def test_what_is_not_a_search_is_refused():
         nested_cv(SVC(), X, y)
     with pytest.raises(ValueError, match="choices are"):
         nested_cv(GridSearchCV(SVC(), GRID, scoring=["accuracy", "f1_macro"], refit=False), X, y)
+
+
+@pytest.mark.parametrize(("scoring", "metric"), [(None, "score"), ("f1_macro", "outer_score")])
+def test_the_run_shows_the_outer_estimate_and_not_the_luckiest_inner_score(scoring, metric):
+    search = GridSearchCV(SVC(), GRID, cv=2, keep_predictions=True)
+    result = nested_cv(search, X, y, cv=3, scoring=scoring)
+    for run in (result.run, gridrun.load_run()):
+        assert list(run.table()[f"mean_{metric}"]) == [result.scores.mean()]
+        assert f"Mean {metric} {result.scores.mean():.4f}" in repr(run)
+        assert_array_equal(run.predictions()["y_pred"], cross_val_predict(search, X, y, cv=3))
+        assert len(run.tasks()) == run.counts.total == 3 * 6 * 2 + 3
+    assert "candidate" not in repr(result)
+
+
+def test_the_table_keeps_a_winning_none():
+    result = NestedResult(np.ones(2), [{"depth": None}, {"depth": 3}], np.ones(2), None)
+    assert list(result.table()["depth"]) == [None, 3]
+
+
+def test_bad_arguments_are_explained():
+    search = GridSearchCV(SVC(), {"C": [1]}, cv=2)
+    with pytest.raises(ValueError, match="no outer folds"):
+        nested_cv(search, X, y, cv=iter([]))
+    with pytest.raises(ValueError, match="'n_jobs' parameter"):
+        nested_cv(search, X, y, n_jobs="all")
+    search.set_params(scoring=lambda model, X, y: {"a": 1, "b": 2}, refit=False)
+    with pytest.raises(ValueError, match=r"one of \['a', 'b'\]"):
+        nested_cv(search, X, y, cv=2)

@@ -62,3 +62,12 @@ def test_names_the_seed_to_set_and_draws_nothing():
 def test_a_search_in_rounds_shows_its_first(name):
     search = getattr(gridrun, name)(SVC(), {"C": [1, 2, 3]}, random_state=0)
     assert str(search.plan(X, y)).startswith("First round")
+
+
+def test_names_what_is_wrapped_and_draws_no_progress(capsys):
+    model = Pipeline([("skip", "passthrough"), ("model", AdaBoostClassifier(SVC()))])
+    GridSearchCV(model, {}, progress=True).plan(X, y)
+    printed = capsys.readouterr()
+    assert "(1 candidate × 5 folds)" in printed.out
+    assert "Pipeline(passthrough, AdaBoostClassifier(SVC))" in printed.out
+    assert not printed.err

@@ -162,3 +162,41 @@ def test_one_standard_error_is_checked_before_any_fit(rule, words):
         GridSearchCV(Slow(seconds="fails"), {"level": [1]}, refit=rule, error_score="raise").fit(
             X, y
         )
+
+
+class Stalls(Ridge):
+    """Quick for the first folds of a race, and then too slow for its budget."""
+
+    def score(self, X, y):
+        time.sleep(1.2 * (len(X) == 50))
+        return super().score(X, y)
+
+
+def test_a_race_out_of_time_has_one_winner_in_its_results_and_its_run():
+    rows = np.arange(len(y))
+    cv = [(rows[:200], rows[200 + n : 200 + n + n]) for n in (70, 60, 50, 40)]
+    race = RaceSearchCV(Stalls(), {"alpha": [0.1, 0.11, 1000]}, cv=cv, time_budget=1)
+    with pytest.warns(UserWarning, match="time budget") as caught:
+        race.fit(X, y)
+    assert caught[0].filename == __file__
+    for run in (race.run_, gridrun.load_run()):
+        assert run.table().index[0] == race.best_index_
+        assert_array_equal(
+            run.table().sort_index()["mean_score"], race.cv_results_["mean_test_score"]
+        )
+        assert "pending" in set(run.tasks()["status"])
+
+
+def test_one_standard_error_chooses_in_the_last_halving_iteration():
+    rule = one_standard_error("-alpha")
+    grid = {"alpha": [0.001, 0.01, 0.1, 100, 200, 300, 400]}
+    search = gridrun.HalvingGridSearchCV(Ridge(), grid, refit=rule, random_state=0).fit(X, y)
+    assert search.best_params_ == {"alpha": search.best_estimator_.alpha} == {"alpha": 0.1}
+    assert search.cv_results_["iter"][search.best_index_] == search.n_iterations_ - 1
+    assert search.run_.table().index[0] != search.best_index_
+
+
+@pytest.mark.parametrize("name", ["alpha", "tol"])
+def test_one_standard_error_knows_every_space_of_a_bayesian_search(name):
+    spaces, rule = [{"alpha": [1, 2]}, {"tol": [0.1, 0.2]}], one_standard_error(name)
+    BayesSearchCV(Ridge(), spaces, n_iter=6, cv=2, refit=rule, random_state=0).fit(X, y)

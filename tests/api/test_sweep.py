@@ -99,3 +99,8 @@ def test_files_and_variables_that_it_reads_or_leaves(tmp_path, monkeypatch):
     assert [run(), run()] == [(1, 5), (0, 5)]
     (tmp_path / "out.txt").unlink()
     assert run() == (1, 5)
+
+
+def test_n_jobs_is_checked():
+    with pytest.raises(ValueError, match="n_jobs must be a whole number"):
+        sweep(lambda size: size, {"size": [1]}, n_jobs="all")

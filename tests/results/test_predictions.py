@@ -128,3 +128,14 @@ def test_no_target():
     assert list(run.predictions()) == ["row", "split", "y_pred"]
     with pytest.raises(ValueError, match="no `y`"):
         run.pooled(metrics.rand_score)
+
+
+def test_pooled_takes_a_scorer_as_it_takes_its_name():
+    run = kept(LogisticRegression(), GRID, X, y).run_
+    assert list(run.pooled(metrics.get_scorer("roc_auc"))) == list(run.pooled("roc_auc"))
+
+
+def test_the_run_of_cross_val_predict_says_where_its_predictions_are():
+    gridrun.cross_val_predict(LogisticRegression(), X, y)
+    with pytest.raises(ValueError, match="returns its predictions"):
+        gridrun.load_run().pooled("accuracy")
