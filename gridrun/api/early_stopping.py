@@ -1,8 +1,8 @@
 """Early stopping on a validation set that is cut from whatever rows the booster is fitted on."""
 
 import math
+import warnings
 from collections.abc import Callable
-from inspect import signature
 from numbers import Integral, Real
 from typing import Any, ClassVar, Self
 
@@ -161,11 +161,12 @@ def _fit_lightgbm(model: Any, train: Rows, held: Rows, rounds: int, params: dict
     from lightgbm import early_stopping
 
     validation: dict[str, Any] = {"eval_set": [held[:2]]}
-    if "eval_X" in signature(model.fit).parameters:  # from 4.7, which deprecates `eval_set`
-        validation = {"eval_X": (held[0],), "eval_y": (held[1],)}
     validation["eval_sample_weight"] = None if held[2] is None else [held[2]]
     validation["callbacks"] = [*params.get("callbacks", ()), early_stopping(rounds, verbose=False)]
-    return model.fit(*train[:2], sample_weight=train[2], **params | validation).best_iteration_
+    with warnings.catch_warnings():
+        # LightGBM 4.7 wants `eval_y` instead, but does not encode a classifier's labels there.
+        warnings.filterwarnings("ignore", "The argument 'eval_set' is deprecated")
+        return model.fit(*train[:2], sample_weight=train[2], **params | validation).best_iteration_
 
 
 def _fit_histogram(model: Any, train: Rows, held: Rows, rounds: int, params: dict[str, Any]) -> Any:

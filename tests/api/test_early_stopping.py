@@ -73,3 +73,10 @@ def test_reports_the_best_round():
 def test_other_estimators_are_refused():
     with pytest.raises(TypeError, match="XGBoost, LightGBM or HistGradientBoosting"):
         EarlyStopping(SVC()).fit(X, y)
+
+
+@pytest.mark.parametrize("labels", [[1, 2], [-1, 1], ["no", "yes"]])
+def test_lightgbm_stops_alike_whatever_the_classes_are_called(labels):
+    model = EarlyStopping(LGBMClassifier(verbose=-1, n_jobs=1), random_state=0)
+    expected = model.fit(X, y).estimator_.best_score_
+    assert model.fit(X, np.array(labels)[y]).estimator_.best_score_ == expected
