@@ -74,13 +74,14 @@ def check_arguments(kind: str, given: dict[str, Any], scorer: Any, fit: str = "f
     routed: Any = {"groups": groups}, dict(params), {}
     if get_config()["enable_metadata_routing"]:
         consumers = {"splitter": (cv, "split"), "estimator": (estimator, fit)}
-        routed = _route(kind, params, consumers | {"scorer": (scorer, "score")})
+        routed = route(kind, params, consumers | {"scorer": (scorer, "score")})
     return Arguments(
         kind, estimator, X, y, cv, scorer, options, given["n_jobs"], given["verbose"], *routed
     )
 
 
-def _route(kind: str, params: dict[str, Any], consumers: dict[str, tuple[Any, str]]) -> Any:
+def route(kind: str, params: dict[str, Any], consumers: dict[str, tuple[Any, str]]) -> Any:
+    """The metadata that each consumer's method has asked for."""
     owner = "cross_validate" if kind == "cross_val_score" else kind  # as scikit-learn names it
     router = MetadataRouter(owner=owner)
     for name, (consumer, method) in consumers.items():

@@ -16,7 +16,15 @@ from sklearn.utils.metaestimators import _safe_split
 from sklearn.utils.validation import _check_method_params
 
 import gridrun
-from gridrun.api.evaluator import Evaluator, Proposal, Question, results_of, settle_failures
+from gridrun.api.evaluator import (
+    Evaluation,
+    Evaluator,
+    Proposal,
+    Question,
+    results_of,
+    settle_failures,
+)
+from gridrun.api.functions import route
 from gridrun.api.rounds import Rounds, Scope
 from gridrun.api.search import Search
 from gridrun.config import Cache, ProgressMode
@@ -96,16 +104,15 @@ def nested_cv(
     """
     search = _own_search(search, n_jobs)
     X, y, groups = indexable(X, y, groups)
-    evaluation, scope = search._prepare(X, y, params or {})
-    if groups is not None:
-        scope.split_params["groups"] = groups
     outer = check_cv(cv, y, classifier=is_classifier(search))
-    question = _outer_question(search, evaluation.question, scoring)
+    evaluation, scope, outer_params, question = _levels(search, outer, scoring, X, y, params or {})
+    if groups is not None:
+        scope.split_params["groups"] = outer_params["groups"] = groups
     given = {"cache": cache, "share": share, "timeout": timeout, "progress": progress}
     evaluation = replace(
         evaluation,
         kind="nested_cv",
-        proposer=[evaluation.proposer, outer, groups],
+        proposer=[evaluation.proposer, outer, outer_params],
         options=replace(
             search._options(**given, keep_predictions=keep_predictions), time_budget=None
         ),
@@ -113,7 +120,7 @@ def nested_cv(
     with Evaluator(evaluation) as evaluator, warnings.catch_warnings():
         if any("Group" in type(each).__name__ for each in (outer, search.cv)):
             warnings.filterwarnings("ignore", "The groups parameter is ignored")  # by the other
-        folds = evaluator.folds(lambda: outer.split(X, y, **scope.split_params))
+        folds = evaluator.folds(lambda: outer.split(X, y, **outer_params))
         if not folds.value:
             raise ValueError("`cv` gave no outer folds. Was its iterator empty, or used up?")
         if scoring is not None:
@@ -158,13 +165,25 @@ def _own_search(search: Any, n_jobs: int | None) -> Any:
     return search
 
 
-def _outer_question(search: Any, inner: Question, scoring: Any) -> Question:
+def _levels(
+    search: Any, outer: Any, scoring: Any, X: Any, y: Any, params: dict[str, Any]
+) -> tuple[Evaluation, Scope, dict[str, Any], Question]:
+    """The inner search's arguments, then the outer splitter's metadata and the outer question."""
     if isinstance(scoring, list | tuple | set | dict):
         raise ValueError("nested_cv takes one metric as `scoring`: a name or a scorer.")
-    scorer = inner.scorer if scoring is None else check_scoring(search.estimator, scoring)
-    # Unless weights are routed to the scorer, `cross_val_score` does not weight its scores.
-    is_routed = scoring is None and get_config()["enable_metadata_routing"]
-    return Question(scorer, inner.score_params if is_routed else {}, inner.error_score)
+    scorer = None if scoring is None else check_scoring(search.estimator, scoring)
+    if get_config()["enable_metadata_routing"]:
+        consumers = {"splitter": (outer, "split"), "estimator": (search, "fit")}
+        routed = route("nested_cv", params, consumers | {"scorer": (scorer, "score")})
+        split_params, params, score_params = routed
+        evaluation, scope = search._prepare(X, y, params)
+        score_params = score_params if scorer else evaluation.question.score_params
+    else:  # as in `cross_val_score`, the outer scores are not weighted
+        evaluation, scope = search._prepare(X, y, params)
+        split_params, score_params = dict(scope.split_params), {}
+    inner = evaluation.question
+    question = Question(scorer or inner.scorer, score_params, inner.error_score)
+    return evaluation, scope, split_params, question
 
 
 def _inner_scope(search: Any, scope: Scope, fold: Fold, number: int) -> Scope:

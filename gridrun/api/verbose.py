@@ -22,7 +22,7 @@ def _print(verbose: int, batch: ModelBatch, task: int, record: Record) -> None:
     params = batch.work.candidates[candidate].params
     tag = "CV"
     if verbose > 2 and params is not None:
-        tag += f" {fold + 1}/{len(listing.splits)}"
+        tag += f" {listing.splits[fold] + 1}/{listing.splits[-1] + 1}"
         tag += f"; {candidate + 1}/{len(listing.rows)}" if verbose > 9 else ""
     settings = ", ".join(f"{name}={value}" for name, value in sorted((params or {}).items()))
     if verbose > 9:

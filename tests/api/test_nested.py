@@ -3,9 +3,10 @@ import os
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
-from sklearn import model_selection
+from sklearn import config_context, model_selection
 from sklearn.base import BaseEstimator
 from sklearn.datasets import load_iris
+from sklearn.metrics import accuracy_score, make_scorer
 from sklearn.model_selection import GroupKFold, KFold
 from sklearn.svm import SVC
 
@@ -118,3 +119,15 @@ def test_bad_arguments_are_explained():
     search.set_params(scoring=lambda model, X, y: {"a": 1, "b": 2}, refit=False)
     with pytest.raises(ValueError, match=r"one of \['a', 'b'\]"):
         nested_cv(search, X, y, cv=2)
+
+
+@pytest.mark.parametrize("own_scorer", [False, True])
+def test_routed_metadata_reaches_the_level_that_asks_for_it(own_scorer):
+    params = {"groups": np.arange(150) % 5, "sample_weight": np.linspace(0.1, 9, 150)}
+    with config_context(enable_metadata_routing=True):
+        model = SVC().set_fit_request(sample_weight=True).set_score_request(sample_weight=True)
+        scorer = make_scorer(accuracy_score).set_score_request(sample_weight=True)
+        outer = {"cv": GroupKFold(3), "params": params, "scoring": scorer if own_scorer else None}
+        search = model_selection.GridSearchCV(model, {"C": [0.1, 1]}, cv=2)
+        expected = model_selection.cross_val_score(search, X, y, **outer)
+        assert_array_equal(nested_cv(search, X, y, **outer).scores, expected)
