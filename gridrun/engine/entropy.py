@@ -119,7 +119,10 @@ def _watched_bits(count: int) -> int:
     bits.place, bits.watchers = (id(caller), caller.f_lasti), watchers
     for watcher in watchers:
         watcher.sources += 1
-    return bits
+    try:
+        return bits
+    finally:
+        del bits  # a sampling profiler, such as dask's, may keep this frame alive
 
 
 def _replace(owner: Any, name: str, value: Any) -> Callable[[], object]:

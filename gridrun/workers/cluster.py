@@ -1,13 +1,18 @@
 """The workers of a dask cluster: a slot for each of their threads."""
 
+import asyncio
+import importlib.util
 import os
 import pickle
 import queue
+import random
+import sys
 import threading
 import time
 from collections.abc import Sequence
-from contextlib import suppress
+from concurrent.futures import Future, wait
 from dataclasses import dataclass, field
+from functools import cache
 from typing import Any
 
 import distributed
@@ -55,6 +60,7 @@ class Cluster:
         self._client = client
         self._shipping = shipping
         self._replies: Any = distributed.Queue(client=client)  # type: ignore[no-untyped-call]
+        self._next_replies = self._listen()
         self._numbers: dict[tuple[str, int], int] = {}
         self._addresses: dict[int, str] = {}
         self._called = -_ROLL_CALL_SECONDS
@@ -82,8 +88,8 @@ class Cluster:
 
     def poll(self, patience: float) -> list[Event]:
         replies: list[bytes] = []
-        with suppress(TimeoutError):
-            replies = [] if self._events else self._replies.get(timeout=max(patience, 0.01))
+        if wait([self._next_replies], 0 if self._events else patience).done:
+            replies, self._next_replies = self._next_replies.result(), self._listen()
         for slot, name, signal, payload in map(pickle.loads, replies):
             posting = self._postings.get(slot)
             if posting and posting.name == name:
@@ -103,7 +109,15 @@ class Cluster:
         for slot in list(self._postings):
             self.stop(slot)
         self._scattered.clear()
+        if self._client.status == "running":
+            self._replies.put([])  # ends the open request
+            wait([self._next_replies], _ROLL_CALL_SECONDS)
         self._replies.close()
+
+    def _listen(self) -> Future[list[bytes]]:
+        """A request that stays open: the scheduler logs a traceback for each that times out."""
+        request = self._replies.get(asynchronous=True)
+        return asyncio.run_coroutine_threadsafe(request, self._client.loop.asyncio_loop)
 
     def _hear(self, slot: int, posting: _Posting, signal: Signal, payload: Any) -> None:
         if signal == Signal.LOST or (signal == Signal.STARTED and posting.started):
@@ -163,7 +177,20 @@ class Cluster:
         return self._scattered[address, parcel.token]
 
 
+@cache
+def _keep_dask_off_the_global_generator() -> None:
+    """dask's event loop draws from `random`, which would disturb a task or pass for its draws."""
+    spec: Any = random.__spec__
+    private = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(private)
+    for name, module in list(sys.modules.items()):
+        is_plumbing = name.startswith(("dask.sizeof", "distributed.", "tornado."))
+        if is_plumbing and vars(module).get("random") is random:
+            vars(module)["random"] = private
+
+
 def _run(queue_name: str, slot: int, name: str, job: bytes, *deliveries: _Delivery) -> None:
+    _keep_dask_off_the_global_generator()
     replies: Any = distributed.Queue(queue_name, distributed.get_client())  # type: ignore[no-untyped-call]
     outbox: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
     # A round trip takes milliseconds, so results go in bundles while the next tasks run.

@@ -3,6 +3,7 @@
 import multiprocessing
 import os
 import random
+import sys
 from unittest import mock
 
 import numpy as np
@@ -261,6 +262,17 @@ class Pooling(Noise):
     def score(self, X, y):
         self.unused.append(1)
         return len(self.unused)
+
+
+def test_a_profiler_that_keeps_frames_does_not_make_seeded_work_look_unseeded():
+    model, frames = RandomForestClassifier(2, random_state=0), []
+    sys.setprofile(lambda frame, event, argument: frames.append(frame))
+    try:
+        cross_val_score(model, X, y, cv=2)
+    finally:
+        sys.setprofile(None)
+    cross_val_score(model, X, y, cv=2)
+    assert gridrun.load_run().counts.cached == 2
 
 
 def test_fits_that_affect_one_another_are_not_replayed():

@@ -1,6 +1,7 @@
 """One contract, on each kind of workers."""
 
 import os
+import random
 import time
 from contextlib import ExitStack, contextmanager
 
@@ -26,6 +27,7 @@ X, y = load_iris(return_X_y=True)
 @contextmanager
 def local_cluster(workers=2, threads=1):
     settings = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": 50}
+    settings["scheduler_kwargs"] = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
     cluster = LocalCluster(n_workers=workers, threads_per_worker=threads, **settings)
     with cluster, Client(cluster) as client:
         yield client
@@ -156,3 +158,16 @@ def test_a_worker_that_joins_gets_work_and_a_killer_spares_other_threads(tmp_pat
         with pytest.warns(UserWarning, match="1 of 6 calls failed"):
             values = gridrun.sweep(kill, {"n": range(6)}).table()["mean_value"].sort_index()
     assert np.isnan(values[0])
+
+
+def test_a_long_task_on_a_cluster_is_undisturbed_replayed_and_logs_no_error(on_cluster, caplog):
+    def experiment(seeded):
+        if seeded:
+            random.seed(0)
+        time.sleep(1.2)  # longer than dask's heartbeat
+        return random.random() if seeded else 0.5
+
+    run = gridrun.sweep(experiment, {"seeded": [False, True]})
+    assert sorted(run.tasks()["value"]) == [0.5, random.Random(0).random()]
+    assert gridrun.sweep(experiment, {"seeded": [False, True]}).counts.cached == 2
+    assert "queue_get" not in caplog.text
