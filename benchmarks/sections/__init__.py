@@ -15,6 +15,7 @@ MODULES = {
     "tutorials": "tutorials",
     "many": "many",
     "large": "large",
+    "size": "size",
     "keys": "keys",
     "results": "results",
     "race": "strategies",
