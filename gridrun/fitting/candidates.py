@@ -44,11 +44,12 @@ class Blueprint:
 
     @cached_property
     def harmless(self) -> bool:
-        """It leaves its input as it found it."""
+        """It leaves its input as it found it, and transforms the same rows alike each time."""
         settings = (vars(p) if is_estimator(p) else p for p in self._parts)
         is_opaque = any(hasattr(p, "get_params") and not is_estimator(p) for p in self._parts)
         return not (self.foreign or is_opaque) and not any(
-            value is not True and isinstance(name, str) and "copy" in name
+            (value is not True and isinstance(name, str) and "copy" in name)
+            or (value is not False and name == "sample_posterior")
             for each in settings
             if type(each) is dict
             for name, value in each.items()

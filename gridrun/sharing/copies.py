@@ -2,15 +2,18 @@
 
 import io
 import pickle
+import random
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 from xxhash import xxh3_128_digest
 
+from gridrun.fitting.templates import walk
 from gridrun.sharing.rule import StandDown
 
 _FRAMES = ("pandas", "polars")
+_GENERATORS = (np.random.RandomState, np.random.Generator, random.Random)
 
 
 def is_shareable(values: Any) -> bool:
@@ -61,6 +64,19 @@ def content(*values: Any) -> bytes:
     return xxh3_128_digest(stream.getbuffer())
 
 
+def generators(estimator: Any) -> list[Any]:
+    return [part for part in walk(estimator) if type(part) in _GENERATORS]
+
+
+def holds(estimator: Any, values: Any) -> bool:
+    """Whether a write into `values` may change an attribute of `estimator`."""
+    return any(
+        part is values
+        or (_is_numeric(part) and _is_numeric(values) and np.may_share_memory(part, values))
+        for part in getattr(estimator, "__dict__", {}).values()
+    )
+
+
 def size_in_bytes(values: Any) -> int:
     if sparse.issparse(values):
         return int(values.nnz * 12)
@@ -73,6 +89,12 @@ def _is_numeric(values: Any) -> bool:
 
 
 def _copy_array(array: Any) -> Any:
+    copy = _copy_memory(array)
+    copy.flags.writeable = array.flags.writeable  # a frame's values, for one, refuse writes
+    return copy
+
+
+def _copy_memory(array: Any) -> Any:
     if array.flags.forc or not array.size:
         return array.copy(order="K")
     base = array.base

@@ -61,7 +61,10 @@ class QuickMetrics:
 
     def __init__(self, scoring: Scoring, y: Any) -> None:
         self._scoring = scoring
-        self._y = np.asarray(y) if getattr(y, "ndim", 1) == 1 else np.empty(0)
+        try:
+            self._y = np.asarray(y) if getattr(y, "ndim", 1) == 1 else np.empty(0)
+        except ValueError:  # sequences of several lengths
+            self._y = np.empty(0)
         self._checked: dict[bool, Any] = {}
 
     def scores(self, own_score: Any, predicted: Any) -> dict[str, float] | None:

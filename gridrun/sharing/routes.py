@@ -97,7 +97,7 @@ class Router:
                 before = links[-1].key if links else ""
                 is_last = position == len(template.steps)
                 links.append(self._link(before, name, self._blueprint(step), is_last))
-        return tuple(links)
+        return tuple(links) if len(links) > 1 or self._work.request.scoring.standard else None
 
     def _gains(self, blueprint: Blueprint) -> bool:
         """Whether an estimator with no earlier steps has rows or scores to share."""
@@ -125,7 +125,8 @@ class Router:
     def _is_valid(self, pipeline: Any) -> bool:
         try:
             steps = [
-                (name, step if is_skipped(step) else type(step)) for name, step in pipeline.steps
+                (name, step if is_skipped(step) else type(step), hasattr(step, "transform"))
+                for name, step in pipeline.steps
             ]
             shape = (type(pipeline), id(pipeline.memory), id(pipeline.verbose), *steps)
             if shape not in self._checked:

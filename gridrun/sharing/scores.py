@@ -14,7 +14,7 @@ from gridrun.fitting.candidates import Blueprint, is_foreign
 from gridrun.fitting.data import Cut, Side
 from gridrun.fitting.scoring import Scoring, is_own_score
 from gridrun.fitting.templates import class_name
-from gridrun.responses import Responder
+from gridrun.responses import RESPONSE_METHODS, Responder
 from gridrun.sharing.metrics import QuickMetrics
 from gridrun.sharing.rule import StandDown
 
@@ -42,6 +42,8 @@ def needed_methods(scoring: Scoring, estimator: Any) -> list[str] | None:
         method = next((name for name in choices if hasattr(estimator, name)), None)
         if method is None:
             raise StandDown  # so that the error names the real estimator
+        if method not in RESPONSE_METHODS:
+            return None
         methods.append(method)
     return list(dict.fromkeys(methods))
 

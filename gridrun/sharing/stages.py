@@ -68,6 +68,7 @@ class Stage:
     fitted: tuple[tuple[str | None, Any], ...] = ()
     effects: tuple[Shared[Any], ...] = ()
     seconds: float = 0.0
+    is_held: bool = False  # an earlier step may have kept `X` itself, and predict from it
 
     @property
     def size(self) -> int:

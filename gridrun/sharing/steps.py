@@ -11,7 +11,7 @@ from sklearn import config_context
 from gridrun.engine.watch import Shared, Watch, current_watch
 from gridrun.fitting.candidates import Blueprint
 from gridrun.fitting.templates import ATOMS
-from gridrun.sharing.copies import content
+from gridrun.sharing.copies import content, generators
 from gridrun.sharing.probe import clock
 from gridrun.sharing.repeats import REPEATS, Repeats, name_rows
 from gridrun.sharing.routes import Link, Membership
@@ -50,7 +50,8 @@ class StepFit:
     ) -> None:
         self.estimator = estimator
         self.params = params
-        self._link, self._stage, self._setting = link, stage, setting
+        self._link, self._stage = link, stage
+        self._setting = replace(setting, writes_show=True) if stage.is_held else setting
         self._borrowed = 0.0
 
     @cached_property
@@ -210,7 +211,10 @@ def respond(fitted: Fitted, method: str, part: LentPart, link: Link, setting: Se
     X = part.X
     if by_rule:
         return guarded(lambda: by_rule(method, part), link, setting, X)
-    return guarded(lambda: getattr(fitted.estimator, method)(X), link, setting, X)
+    # A transform that draws gives other rows each time, and scikit-learn asks for each method.
+    is_watched = setting.writes_show and not (link.is_last or link.blueprint.harmless)
+    own = generators(fitted.estimator) if is_watched else ()
+    return guarded(lambda: getattr(fitted.estimator, method)(X), link, setting, X, *own)
 
 
 def _has_only_own_parameters(blueprint: Blueprint) -> bool:

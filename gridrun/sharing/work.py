@@ -12,7 +12,7 @@ from gridrun.engine.watch import Exposure, Watch
 from gridrun.fitting.candidates import Blueprint
 from gridrun.fitting.data import Side
 from gridrun.fitting.plain import Answers, PlainWork, pinned, row_count
-from gridrun.sharing.copies import is_shareable
+from gridrun.sharing.copies import holds, is_shareable
 from gridrun.sharing.routes import Link, Membership, Route
 from gridrun.sharing.rule import Fitted, StandDown
 from gridrun.sharing.scores import FoldScores, needed_methods
@@ -73,6 +73,12 @@ class _Trip:
         except Exception as error:
             return self._plain.failed(error, time.perf_counter() - started)
         if self._plain.request.scoring.standard:
+            if last.name is not None and (
+                last.blueprint.foreign or not hasattr(fitted.estimator, "score")
+            ):
+                # A pipeline has its own checks of its last step, and its own way to call it.
+                pipeline = type(self._candidate.blueprint.template)
+                fitted.estimator = pipeline([(last.name, fitted.estimator)])
             answers = Answers(
                 fitted.estimator,
                 partial(self._score, fitted, stage),
@@ -121,6 +127,7 @@ class _Trip:
             (*before.fitted, (link.name, fitted.estimator)),
             (*before.effects, shared),
             before.seconds + (fitted.seconds or 0.0),
+            before.is_held or holds(fitted.estimator, output),
         )
 
     def _fit(self, link: Link, stage: Stage) -> tuple[Fitted, Any]:

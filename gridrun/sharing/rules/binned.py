@@ -109,7 +109,13 @@ def _fit_lightgbm(step: Step, model: Any, bins: _Bins) -> None:
     """Its estimator takes no binned rows, so later fits call what the first one called."""
     import lightgbm
 
-    fitted, rows, params = bins.get(step, 0, lambda: _fit_first_lightgbm(step, model, bins))
+    kept_rounds: list[int] = []
+
+    def count(progress: Any) -> None:
+        kept_rounds.append(progress.model.current_iteration())
+
+    fitted, rows, params = bins.get(step, 0, lambda: _fit_first_lightgbm(step, model, bins, count))
+    model.kept_rounds = kept_rounds
     if model.__sklearn_is_fitted__():
         return
     own = {name: value for name, value in vars(model).items() if name in _AFTER_BINNING}
@@ -117,11 +123,11 @@ def _fit_lightgbm(step: Step, model: Any, bins: _Bins) -> None:
     params["num_iterations"] = params.pop("n_estimators")
     # Otherwise the booster is written out and read again, to free its working memory.
     is_slight = _cells(step) <= _SMALL_CELLS and (model.num_leaves or 0) <= _FEW_LEAVES
-    booster = lightgbm.train(params, rows, keep_training_booster=is_slight)
+    booster = lightgbm.train(params, rows, callbacks=[count], keep_training_booster=is_slight)
     vars(model).update(fitted | own, _Booster=booster, _other_params=model._other_params)
 
 
-def _fit_first_lightgbm(step: Step, model: Any, bins: _Bins) -> Any:
+def _fit_first_lightgbm(step: Step, model: Any, bins: _Bins, callback: Any) -> Any:
     """Gives the model's attributes, its binned rows and its parameters."""
     started, inputs = time.perf_counter(), list[Any]()
 
@@ -130,7 +136,7 @@ def _fit_first_lightgbm(step: Step, model: Any, bins: _Bins) -> Any:
             inputs.extend((progress.model.train_set, dict(progress.params)))
             bins.seconds = time.perf_counter() - started
 
-    model.fit(step.X, step.y, callbacks=[take_inputs], **step.params)
+    model.fit(step.X, step.y, callbacks=[take_inputs, callback], **step.params)
     return vars(model) | {"_Booster": None}, *inputs
 
 

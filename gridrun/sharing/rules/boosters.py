@@ -39,6 +39,14 @@ def is_plain(estimator: Any) -> bool:
     return estimator.booster in (None, "gbtree") and not watched and extras <= _XGBOOST_EXTRAS
 
 
+def first_rounds(model: Any, size: int) -> dict[str, Any]:
+    """The keywords with which XGBoost or LightGBM predicts as a model of `size` rounds."""
+    if class_name(type(model)) in XGBOOST:
+        return {"iteration_range": (0, size)}
+    # It drops a round that finds no split, and goes on: other rows or columns may give one.
+    return {"num_iteration": model.kept_rounds[size - 1]}
+
+
 def bins_once(xgboost: Any) -> bool:
     """Its other methods bin anew for each tree or not at all, and may prune."""
     return xgboost.tree_method in (None, "auto", "hist")

@@ -96,7 +96,7 @@ class Ladder(Rule):
         largest = _find_or_fit(self, step, max(sizes), limits)
         model = largest.model
         if name in XGBOOST | LIGHTGBM:
-            limit = {"iteration_range": (0, size)} if name in XGBOOST else {"num_iteration": size}
+            limit = boosters.first_rounds(model, size)
 
             def respond(method: str, part: Part) -> Any:
                 return getattr(model, method)(part.X, **limit)
@@ -112,7 +112,8 @@ class Ladder(Rule):
             raise StandDown  # it does not keep its trees where they were cut
         stops = frozenset(min(each, grown) for each in sizes)
         if name in HISTOGRAMS and _staging_pays(model, stops, len(step.y)):
-            fitted.respond = lambda *asked: _staged(step, largest, stops, *asked)[min(size, grown)]
+            stop = min(size, grown)  # a copy of its response, since a metric may write into it
+            fitted.respond = lambda *asked: _staged(step, largest, stops, *asked)[stop].copy("K")
         return fitted
 
     def fit_model(self, step: Step, model: Any) -> tuple[Any, float]:

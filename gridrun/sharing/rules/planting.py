@@ -90,12 +90,14 @@ def _fit_root(step: Step) -> tuple[Any, float]:
 
 def response(model: Any, method: str, values: Any) -> Any:
     """What `model`'s method makes of the values of leaves, which `Tree.predict` gives."""
+    if method not in ("predict", "predict_proba", "predict_log_proba") or not hasattr(
+        model, method
+    ):
+        raise StandDown
     if not hasattr(model, "classes_"):
         return values[..., 0]
     if method == "predict":
         return model.classes_.take(values.argmax(axis=1), axis=0)
-    if method not in ("predict_proba", "predict_log_proba"):
-        raise StandDown
     return values if method == "predict_proba" else np.log(values)
 
 
