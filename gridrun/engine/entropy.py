@@ -12,7 +12,8 @@ from numpy.random import bit_generator
 from gridrun.engine.hooks import Hook
 
 _fresh_bits: Callable[[int], int] = bit_generator.randbits  # type: ignore[attr-defined]
-
+# Named, as a sampling profiler such as dask's can keep `_Bits` alive for a moment too long.
+_SET_THE_STATE_NEXT = ("numpy.random._pickle", "sklearn.utils.validation")
 
 _RANDOM: Any = random.random.__self__  # type: ignore[attr-defined]
 _RANDOM_BYTES = (
@@ -111,18 +112,15 @@ def _torch_state() -> object:
 
 def _watched_bits(count: int) -> int:
     caller = sys._getframe(1)
-    watchers = _numpy_hook.listeners()
-    if caller.f_globals.get("__name__") == "numpy.random._pickle":  # the state is set next
+    if caller.f_globals.get("__name__") in _SET_THE_STATE_NEXT:
         return _fresh_bits(count)
+    watchers = _numpy_hook.listeners()
     source = watchers[0].source if watchers else None
     bits = _Bits(next(source) if source else _fresh_bits(count))
     bits.place, bits.watchers = (id(caller), caller.f_lasti), watchers
     for watcher in watchers:
         watcher.sources += 1
-    try:
-        return bits
-    finally:
-        del bits  # a sampling profiler, such as dask's, may keep this frame alive
+    return bits
 
 
 def _replace(owner: Any, name: str, value: Any) -> Callable[[], object]:
