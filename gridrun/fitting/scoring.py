@@ -39,6 +39,7 @@ class Scoring:
         ]
         # Anything else is a callable, which may look at the estimator, or change it.
         self.standard = all(is_own_score(s) or type(s) is _Scorer for s in self.scorers.values())
+        self.uses_own_score = any(map(is_own_score, self.scorers.values()))
         self.keys = self._keys()
 
     def score(self, estimator: Any, X: Any, y: Any, params: dict[str, Any]) -> dict[str, Any]:

@@ -9,10 +9,11 @@ import numpy as np
 from scipy import sparse
 from xxhash import xxh3_128_digest
 
-from gridrun.fitting.templates import walk
+from gridrun.fitting.templates import ATOMS, walk
 from gridrun.sharing.rule import StandDown
 
 _FRAMES = ("pandas", "polars")
+_LONG = 100  # items, from which a list is data rather than part of an object's state
 _GENERATORS = (np.random.RandomState, np.random.Generator, random.Random)
 
 
@@ -33,9 +34,12 @@ def faithful_copy(values: Any) -> Any:
 
     class Pickler(pickle.Pickler):
         def persistent_id(self, obj: Any) -> int | None:
-            if not _is_numeric(obj):
+            if _is_numeric(obj):
+                arrays.append(_copy_array(obj))
+            elif _has_only_atoms(obj):  # or this would be called for each of them
+                arrays.append(obj.copy() if type(obj) is list else _copy_array(obj))
+            else:
                 return None
-            arrays.append(_copy_array(obj))
             return len(arrays) - 1
 
     class Unpickler(pickle.Unpickler):
@@ -88,6 +92,12 @@ def _is_numeric(values: Any) -> bool:
     return type(values) is np.ndarray and not values.dtype.hasobject
 
 
+def _has_only_atoms(values: Any) -> bool:
+    if type(values) is np.ndarray and values.dtype == object:
+        return ATOMS.issuperset(map(type, values.ravel("K").tolist()))
+    return type(values) is list and len(values) > _LONG and ATOMS.issuperset(map(type, values))
+
+
 def _copy_array(array: Any) -> Any:
     copy = _copy_memory(array)
     copy.flags.writeable = array.flags.writeable  # a frame's values, for one, refuse writes
@@ -95,7 +105,7 @@ def _copy_array(array: Any) -> Any:
 
 
 def _copy_memory(array: Any) -> Any:
-    if array.flags.forc or not array.size:
+    if array.flags.forc or not array.size or array.dtype.hasobject:
         return array.copy(order="K")
     base = array.base
     if not (_is_numeric(base) and base.flags.forc):

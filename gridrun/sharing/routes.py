@@ -10,7 +10,6 @@ from xxhash import xxh3_128_hexdigest
 from gridrun.engine.plan import Placement
 from gridrun.fitting.candidates import Blueprint
 from gridrun.fitting.plain import PlainWork
-from gridrun.fitting.scoring import is_own_score
 from gridrun.fitting.templates import class_name, is_estimator
 from gridrun.keys import Fingerprint
 from gridrun.sharing.equivalence import effective_settings
@@ -104,16 +103,17 @@ class Router:
         request = self._work.request
         if blueprint.harmless or not request.scoring.standard:
             return request.scoring.standard
-        uses_own_score = any(map(is_own_score, request.scoring.scorers.values()))
         return not request.reuses_rows and (
-            not uses_own_score or scores_predictions_only(blueprint)
+            not request.scoring.uses_own_score or scores_predictions_only(blueprint)
         )
 
     def _pipeline_objection(self, pipeline: Any) -> str | None:
         data, request = self._work.data.value, self._work.request
         if pipeline.verbose or pipeline.transform_input is not None:
             return "the pipeline is verbose or transforms its metadata"
-        if request.config["enable_metadata_routing"] and (data.fit_params or request.score_params):
+        # The pipeline's own `score` routes `sample_weight`, even where that is None.
+        has_metadata = data.fit_params or request.score_params or request.scoring.uses_own_score
+        if request.config["enable_metadata_routing"] and has_metadata:
             return "metadata is routed to the steps"
         if not self._is_valid(pipeline) or is_skipped(pipeline.steps[-1][1]):
             return "the pipeline is invalid or has no last step"
@@ -189,7 +189,7 @@ class Router:
 
     def _rule_objection(self, rule: Rule, link: Link) -> str | None:
         scoring = self._work.request.scoring
-        uses_own_score = link.is_last and any(map(is_own_score, scoring.scorers.values()))
+        uses_own_score = link.is_last and scoring.uses_own_score
         if not scoring.standard or (uses_own_score and not scores_predictions_only(link.blueprint)):
             return "the scorer may look at more than predictions"
         if self._work.request.config["array_api_dispatch"]:

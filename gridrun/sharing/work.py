@@ -155,6 +155,7 @@ class _Trip:
         try:
             steps = dict(copy.deepcopy(stage.fitted)) | {self._route[-1].name: last.estimator}
         except Exception as error:
+            self._setting.memory.unshareable.add(self._route[-1].before)
             raise StandDown from error
         pipeline.steps = [(name, steps.get(name, step)) for name, step in pipeline.steps]
         return pipeline

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn import model_selection
+from sklearn import config_context, model_selection
 from sklearn.base import BaseEstimator, RegressorMixin, TransformerMixin
 from sklearn.compose import make_column_transformer
 from sklearn.datasets import make_classification
@@ -74,6 +74,16 @@ def tag_accuracy(y, predicted):
     return np.mean(np.concatenate(y) == np.concatenate(predicted))
 
 
+def with_text(X):
+    return pd.DataFrame(X).assign(text=pd.Series(["word"] * len(X), dtype=object))
+
+
+def take_text(X):
+    lengths = X["text"].str.len().to_numpy(float)
+    X.loc[:, "text"] = "taken away"
+    return X.drop(columns="text").to_numpy() * lengths[:, None]
+
+
 def total_error(model, X, y):
     return np.abs(model.predict(X) - y).sum()
 
@@ -116,6 +126,10 @@ SEARCHES = {
         {"m__alpha": [1, 2]},
         pd.DataFrame(X),
     ),
+    "write into a column of objects": search(
+        after(FunctionTransformer(with_text), FunctionTransformer(take_text), Ridge()),
+        {"step1__check_inverse": [True, False]},
+    ),
     "write into an earlier step's attribute": search(
         after(LocallyLinearEmbedding(random_state=0), StandardScaler(copy=False), Ridge()),
         {"m__alpha": [1, 2]},
@@ -157,6 +171,12 @@ def test_lightgbm_rounds_that_find_no_split():
     model = lightgbm.LGBMClassifier(subsample=0.65, subsample_freq=1, verbose=-1, n_jobs=1)
     grid = {"n_estimators": [5, 10, 40], "learning_rate": [0.1, 0.2]}
     assert_alike(search(model, grid, scoring="neg_log_loss"))
+
+
+def test_a_pipelines_own_score_routes_weights_that_it_was_not_given():
+    with config_context(enable_metadata_routing=True):
+        model = Ridge().set_score_request(sample_weight=False)
+        assert_alike(search(after(StandardScaler(), model), {"m__alpha": [1, 2]}))
 
 
 def test_a_forest_of_regressors_has_no_probabilities():
