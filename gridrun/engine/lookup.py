@@ -47,8 +47,8 @@ class Lookup:
 
     def _objection(self, batch: Batch, record: Record, candidate: int) -> str | None:
         if record.failure:
-            no_longer = self.timeout is not None and self.timeout <= (record.failure.limit or 0)
-            return None if no_longer else "they timed out under a shorter limit"
-        if not batch.serves(record, candidate):
+            if self.timeout is None or self.timeout > (record.failure.limit or 0):
+                return "they timed out under a shorter limit"
+        elif not batch.serves(record, candidate):
             return "they lack a metric, or the training scores or predictions asked for now"
         return self._checker.changed(record.reads) if record.reads else None

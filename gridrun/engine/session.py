@@ -19,12 +19,12 @@ from gridrun.engine.backlog import Backlog
 from gridrun.engine.batch import Batch
 from gridrun.engine.draw import Draw
 from gridrun.engine.hooks import mark_caller
-from gridrun.engine.jobs import Assignment, CodeCheck, Outcome
+from gridrun.engine.jobs import Assignment, CodeCheck, Outcome, Work
 from gridrun.engine.lookup import Lookup
 from gridrun.engine.plan import Task, make_plan
 from gridrun.engine.scheduler import POLL_SECONDS, Order, Scheduler
 from gridrun.engine.watch import Surroundings, current_watch
-from gridrun.keys import Fingerprinter, note_reads, unwatched
+from gridrun.keys import Fingerprinter, Reads, note_reads, restate_variables, unwatched
 from gridrun.store.codec import Unstorable
 from gridrun.store.folder import CacheWarning, Store, locate
 from gridrun.store.ledger import Ending, Header, Ledger, save_ending, save_header, save_listing
@@ -253,7 +253,7 @@ class Session:
             [*parcels, assignment],
             seeds,
             lambda task: placements[candidates[task]],
-            partial(self._deliver, ticket),
+            partial(self._deliver, ticket, work),
         )
         order.leftovers += (([task.index], True) for task in ahead)
         self._scheduler = self._scheduler or Scheduler(self._hire(quick), call.options.timeout)
@@ -263,16 +263,26 @@ class Session:
         fingerprinter = self.call.fingerprinter
         modules = fingerprinter.user_modules and frozenset(fingerprinter.parts.items())
         # What has a fingerprint is plain data, through and through.
-        code = Code(fingerprinter.shipping, modules or None, not self.call.unfingerprinted)
+        may_fork = not self.call.unfingerprinted
+        code = Code(fingerprinter.shipping, modules or None, may_fork, fingerprinter.outputs)
         workers = self._staffing.hire(code)
-        if quick and isinstance(workers, Processes) and not self.call.options.timeout:
+        if not isinstance(workers, Processes):
+            return workers
+        fingerprinter.prepare_for_forks()
+        if quick and not self.call.options.timeout:
             # Work here for as long as workers would take to start: that may well be all of it.
             self._waiting_workers = time.monotonic() + workers.start_seconds(), workers
             return InProcess()
         return workers
 
-    def _deliver(self, ticket: Ticket, task: int, outcome: Outcome) -> None:
+    def _deliver(self, ticket: Ticket, work: Work, task: int, outcome: Outcome) -> None:
         batch, record = ticket.batch, outcome.record
+        if record.failure and record.failure.stage == "timeout":
+            with Reads(work.exposure(task).paths) as named:
+                pass  # what it really read has died with it
+            record.reads = named.found
+        elif record.reads and self._staffing.environment:
+            restate_variables(record.reads, self._staffing.environment)
         candidate = batch.listing.task_candidates[task]
         if outcome.mismatches:
             self.complain(f"the workers have another version of {', '.join(outcome.mismatches)}.")

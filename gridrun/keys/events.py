@@ -32,8 +32,8 @@ def stack(frame: FrameType | None) -> Iterator[FrameType]:
 
 def interpret(event: str, arguments: tuple[Any, ...], frame: FrameType) -> list[tuple[str, str]]:
     """An event as (action, name) pairs; none if it cannot matter."""
-    if event == "variable":
-        return [("variable", arguments[0])] if _user_asks(frame) else []
+    if event in ("variable", "assignment"):
+        return [(event, arguments[0])] if _user_asks(frame) else []
     if event == "exec":
         return _imported(arguments[0])
     if not isinstance(arguments[0], str | bytes | os.PathLike | None):
@@ -86,7 +86,7 @@ def _imported(code: Any) -> list[tuple[str, str]]:
 
 
 def _user_asks(start: FrameType) -> bool:
-    """Whether user code reads a variable, directly or through the likes of `os.getenv`."""
+    """Whether user code uses a variable, directly or through the likes of `os.getenv`."""
     for frame in stack(start):
         owner = owner_of(frame.f_globals)
         if owner != PYTHON:

@@ -70,6 +70,13 @@ def state_of(key: str) -> str:
     return _KINDS[kind][0](name)
 
 
+def restate_variables(found: dict[str, str], names: Collection[str]) -> None:
+    """Put this process's state in place of a worker's, for variables that the worker was given."""
+    for key in found.keys() & {f"variable:{name}" for name in ("", *names)}:
+        if found[key] != UNKNOWN:
+            found[key] = state_of(key)
+
+
 class ReadChecker:
     """Checks stored findings for one public call, looking at each thing once."""
 

@@ -15,7 +15,7 @@ from gridrun.keys.files import FOLDER, UNKNOWN, file_digest, folder_contents, is
 from gridrun.keys.graph import Fact
 from gridrun.keys.hooks import unwatched
 from gridrun.keys.libraries import PYTHON, builds_by_name
-from gridrun.keys.shipping import shipping
+from gridrun.keys.shipping import shipping, track_classes
 from gridrun.keys.values import Walker
 
 
@@ -101,6 +101,14 @@ class Fingerprinter:
     def user_modules(self) -> dict[str, ModuleType]:
         """The user's modules reached so far, other than `__main__`."""
         return dict(self._walker.user_modules)
+
+    @property
+    def outputs(self) -> list[Any]:
+        """The streams and files, open for writing, that have been reached so far."""
+        return list(self._walker.outputs.values())
+
+    def prepare_for_forks(self) -> None:
+        track_classes(self._walker)
 
     def shipping(self) -> AbstractContextManager[None]:
         """Within this, cloudpickle sends the user code reached so far by value."""

@@ -78,6 +78,11 @@ class _WatchedEnvironment(os._Environ):  # type: ignore[type-arg]
             _report("variable", (name,))
         return super().__getitem__(name)
 
+    def __setitem__(self, name: str, value: str) -> None:
+        super().__setitem__(name, value)
+        if active:
+            _report("assignment", (name,))
+
     def __iter__(self) -> Iterator[str]:
         if active:
             _report("variable", ("",))

@@ -38,6 +38,7 @@ class _Log:
         self.written: set[str] = set()  # absolute, as is `created`
         self.created: set[str] = set()
         self.left: set[str] = set()
+        self.assigned: set[str] = set()  # variables, whose earlier values no longer matter
 
     def cover(self, names: list[str]) -> None:
         """Take the state of what parameters name, since a C library's reads cannot be seen."""
@@ -62,7 +63,11 @@ class _Log:
         elif action == "import":
             retention.retain(imported := {name: state_of(name)})
             merge(self.found, imported)
-        elif action == "variable" or not _is_within(name, self.created):
+        elif action == "assignment":
+            self.assigned.update([name] * own_thread)
+        elif not (
+            name in self.assigned if action == "variable" else _is_within(name, self.created)
+        ):
             self.snapshot.add(frames)
             if (key := f"{action}:{name}") not in self.read:
                 self.read[key] = state_of(key)

@@ -45,6 +45,16 @@ def shipping(walker: Walker) -> Iterator[None]:
                 cloudpickle.Pickler.reducer_override = _ORDINARY
 
 
+def track_classes(walker: Walker) -> None:
+    """Have a process that is forked from now on take a class that it is sent for its own copy.
+
+    Otherwise the objects that it inherited would be no instances of the class that its code names.
+    """
+    for definition in walker.definitions.values():
+        if isinstance(definition, type):
+            cloudpickle.cloudpickle._get_or_create_tracker_id(definition)
+
+
 def _reduce(pickler: Any, value: Any) -> Any:
     cls, key, walkers = type(value), id(value), list(_shipping)
     if any(key in walker.definitions and key in walker.nodes for walker in walkers):
@@ -79,22 +89,24 @@ def _reduce_definition(pickler: Any, value: Any) -> Any:
         recipe = cloudpickle.cloudpickle._dynamic_class_reduce(value)
     home, name = value.__module__, getattr(value, "__qualname__", "")
     importable = home != "__main__" and find(home, [name]) is value
-    return (
-        *recipe[:5],
-        partial(_restore, recipe[5], _process(), (home, name) if importable else None),
-    )
+    place = (home, name) if importable else None
+    return (*recipe[:5], partial(_restore, recipe[5], _process(), place, list(vars(value))))
 
 
 def _restore(
     fill: Callable[[Any, Any], None],
     sender: str,
     home: tuple[str, str] | None,
+    members: list[str],
     new: Any,
     state: Any,
 ) -> None:
     """Fill a definition in and give it its name here, so that plain pickle can find it too."""
     if sender == _process() and isinstance(new, type):
         return  # cloudpickle hands back the original class, which must keep its own methods
+    for name in vars(new).keys() - members if isinstance(new, type) else ():
+        if not name.startswith("__"):
+            delattr(new, name)  # a kept worker has the class already, with what earlier calls left
     fill(new, state)
     if home and sender != _process():
         try:
@@ -118,6 +130,7 @@ def _reduce_output(stream: Any) -> Any:
             return (getattr, (sys, name))
     if stream.closed or not isinstance(getattr(stream, "name", None), str):
         return NotImplemented
+    stream.flush()  # or what it holds would later overwrite what workers append
     encoding = getattr(stream, "encoding", None)
     return (open, (stream.name, "a", 1, encoding) if encoding else (stream.name, "ab", 0))
 

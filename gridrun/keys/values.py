@@ -51,6 +51,7 @@ class Walker(Graph):
         self.attributes: defaultdict[int, dict[str, Any]] = defaultdict(dict)  # of user modules
         # Labels of what cannot, by the module to import and a chain that starts at a module.
         self.references: dict[tuple[str, Chain], str] = {}
+        self.outputs: dict[int, Any] = {}  # streams and files that code may write to
         self._builds: dict[Owner, str] = {}
         self._finder = PathFinder()
         self._paths: dict[str, str | None] = {}
@@ -173,6 +174,7 @@ class Walker(Graph):
         if id(value) in _SINGLETONS:
             return (_SINGLETONS[id(value)],)
         if is_output(value):
+            self.outputs[id(value)] = value
             return ("inert",)
         if isinstance(value, os.PathLike):
             self.current.facts.add(("path", os.fsdecode(value)))

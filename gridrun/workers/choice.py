@@ -32,6 +32,7 @@ class Staffing:
                 "multiprocessing.Pool, may not start. Leave out `timeout`, or use "
                 "concurrent.futures.ProcessPoolExecutor."
             )
+        self.environment: dict[str, str] = {}  # what worker processes get beyond this process's
         # The outer loop has taken the cores already.
         self.size = 1 if self._nested or self.on_cluster else effective_n_jobs(n_jobs)
 
@@ -47,5 +48,5 @@ class Staffing:
                 return Threads(self.size)
         # joblib's own limits, so that BLAS adds in the order that it does for scikit-learn.
         loky = LokyBackend(inner_max_num_threads=self._backend.inner_max_num_threads)
-        environment = loky._prepare_worker_env(self.size) if self.size > 1 else {}
-        return Processes(self.size, environment, code)
+        self.environment = loky._prepare_worker_env(self.size) if self.size > 1 else {}
+        return Processes(self.size, self.environment, code)

@@ -16,6 +16,7 @@ class Code(NamedTuple):
     shipping: Shipping
     modules: Hashable  # differs when the user's modules do, and a worker cannot be used again
     may_fork: bool  # it holds no open file or connection, which forked workers would share
+    outputs: Sequence[Any]  # files that it writes to, whose buffers a fork copies
 
 
 class Job(Protocol):

@@ -12,7 +12,7 @@ import sys
 import threading
 import time
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from multiprocessing import resource_tracker
@@ -23,8 +23,9 @@ from typing import Any
 from joblib.externals.loky.backend import resource_tracker as loky_tracker
 from joblib.externals.loky.backend.context import get_context
 
+from gridrun.workers.contract import Code
 from gridrun.workers.parcels import live_parcels
-from gridrun.workers.serve import Birth, serve
+from gridrun.workers.serve import Birth, flush, serve
 
 _FORK_AWARE_THREADS = {"jemalloc_bg_thd"}
 _THREAD_EXIT_CHECKS = 10
@@ -65,9 +66,10 @@ class Child:
         return f"its process was ended by {name} ({signal.strsignal(-code)}){hint}"
 
 
-def launch(environment: dict[str, str], may_fork: bool) -> Child:
-    if may_fork and can_fork():
-        child = _start(environment, forked=True)
+def launch(environment: dict[str, str], code: Code) -> Child:
+    if code.may_fork and can_fork():
+        flush(code.outputs)
+        child = _start(environment, forked=True, outputs=code.outputs)
         if _alone_after_fork():
             return child
         child.kill()
@@ -80,6 +82,9 @@ def can_fork() -> bool:
     asked = multiprocessing.get_start_method(allow_none=True)
     if sys.platform != "linux" or asked == "spawn" or threading.active_count() > 1:
         return False
+    with suppress(KeyError, AttributeError, ValueError):  # numba has compiled no parallel loop
+        if sys.modules["numba"].threading_layer() == "omp":  # which ends a fork that runs one
+            return False
     # OpenBLAS's threads, which stop for a fork, carry the process's name. So do OpenMP's.
     return len(set(_thread_names())) == 1
 
@@ -100,9 +105,9 @@ def _thread_names() -> list[str]:
     return [name for name in names if name not in _FORK_AWARE_THREADS]
 
 
-def _start(environment: dict[str, str], forked: bool) -> Child:
+def _start(environment: dict[str, str], forked: bool, outputs: Sequence[Any] = ()) -> Child:
     ours, theirs = multiprocessing.Pipe()
-    arguments = (theirs, Birth(os.getpid(), forked, environment))
+    arguments = (theirs, Birth(os.getpid(), forked, environment, outputs))
     process: Any
     if forked:
         process = multiprocessing.get_context("fork").Process(target=serve, args=arguments)

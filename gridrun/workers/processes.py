@@ -77,8 +77,7 @@ class Processes:
     def __init__(self, size: int, environment: dict[str, str], code: Code) -> None:
         self._size = size
         self._environment = environment
-        self._shipping = code.shipping
-        self._may_fork = code.may_fork
+        self._code = code
         settings = frozenset((os.environ | environment).items())
         self._spare = _reserve.take(
             (settings, os.getcwd(), tuple(sys.path), code.modules, code.may_fork)
@@ -94,7 +93,7 @@ class Processes:
 
     def start_seconds(self) -> float:
         """Roughly how long the first result is away, beyond the work itself."""
-        return 0.0 if self._spare else 0.05 if self._may_fork and can_fork() else 1.0
+        return 0.0 if self._spare else 0.05 if self._code.may_fork and can_fork() else 1.0
 
     def submit(self, slot: int, job: Job) -> None:
         if slot not in self._children:
@@ -163,11 +162,11 @@ class Processes:
         while self._spare:
             if (spare := self._spare.pop()).process.is_alive():
                 return spare
-        return launch(self._environment, self._may_fork)
+        return launch(self._environment, self._code)
 
     def _pack(self, parcel: Parcel[Any]) -> _Packed:
         if parcel.token not in self._packed:
-            self._packed[parcel.token] = _Packed(parcel.pack(self._shipping()))
+            self._packed[parcel.token] = _Packed(parcel.pack(self._code.shipping()))
         return self._packed[parcel.token]
 
     def _drain(self, slot: int) -> list[Event]:

@@ -11,6 +11,7 @@ import stat
 import sys
 import threading
 import time
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from multiprocessing.connection import Connection
@@ -40,6 +41,7 @@ class Birth:
     parent: int
     forked: bool
     environment: dict[str, str]  # the limits on threads
+    outputs: Sequence[Any]  # inherited files that the code writes to
 
 
 def serve(connection: Connection, birth: Birth) -> None:
@@ -66,7 +68,7 @@ def serve(connection: Connection, birth: Birth) -> None:
             for token in expired:
                 held.pop(token, None)
             pieces = {token: _receive(connection, layout) for token, layout in deliveries}
-            _run(connection, job, pieces, held, scratch)
+            _run(connection, job, pieces, held, scratch, birth.outputs)
 
 
 def _run(
@@ -75,17 +77,22 @@ def _run(
     pieces: dict[str, list[Any]],
     held: dict[str, Parcel[Any]],
     scratch: dict[str, Any],
+    outputs: Sequence[Any],
 ) -> None:
     try:
         for token in list(pieces):
             held[token] = unpack(token, pieces.pop(token))
         for reply in report(pickle.loads(job), scratch):
-            # Workers end by being killed, which would lose what a fit has printed.
-            for stream in filter(None, (sys.stdout, sys.stderr)):
-                stream.flush()
+            flush(outputs)  # workers end by being killed, which would lose what a fit has printed
             connection.send_bytes(dump_reply((int(reply[0]), reply[1])))
     except (Exception, KeyboardInterrupt) as error:
         connection.send_bytes(dump_reply((Signal.RAISED, Portable(error))))
+
+
+def flush(outputs: Sequence[Any]) -> None:
+    for stream in (sys.stdout, sys.stderr, *outputs):
+        if hasattr(stream, "flush") and not getattr(stream, "closed", False):
+            stream.flush()
 
 
 def _receive(connection: Connection, layout: list[Any]) -> list[Any]:
@@ -131,7 +138,7 @@ def _leave_parents_state(connection: Connection, environment: dict[str, str]) ->
     gc.freeze()  # collecting would touch, and so copy, every page of the parent's objects
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
     signal.set_wakeup_fd(-1)
-    _hang_up_inherited(keep=connection.fileno())
+    _detach_inherited(keep=connection.fileno())
     os.environ.update(environment)
     for library in ThreadpoolController().lib_controllers:
         limit = environment.get(_THREAD_VARIABLES.get(library.internal_api, "OMP_NUM_THREADS"), "")
@@ -143,13 +150,21 @@ def _leave_parents_state(connection: Connection, environment: dict[str, str]) ->
         torch.seed()
 
 
-def _hang_up_inherited(keep: int) -> None:
-    """The other end of a pipe or socket sees it close only when every copy of it has."""
-    with open(os.devnull, "r+b") as null:
-        for descriptor in map(int, os.listdir("/proc/self/fd")):
-            with suppress(OSError):  # the listing's own descriptor
-                mode = os.fstat(descriptor).st_mode
-                if descriptor not in (0, 1, 2, keep) and (
-                    stat.S_ISFIFO(mode) or stat.S_ISSOCK(mode)
-                ):
-                    os.dup2(null.fileno(), descriptor, inheritable=False)
+def _detach_inherited(keep: int) -> None:
+    """Give up the parent's pipes and sockets, and its position in each file that it reads."""
+    import fcntl
+
+    for descriptor in set(map(int, os.listdir("/proc/self/fd"))) - {0, 1, 2, keep}:
+        with suppress(OSError):  # the listing's own descriptor
+            mode = os.fstat(descriptor).st_mode
+            access = fcntl.fcntl(descriptor, fcntl.F_GETFL) & os.O_ACCMODE
+            if stat.S_ISFIFO(mode) or stat.S_ISSOCK(mode):
+                own = os.open(os.devnull, os.O_RDWR)  # the other end waits for every copy to close
+            elif stat.S_ISREG(mode) and access == os.O_RDONLY:
+                position = os.lseek(descriptor, 0, os.SEEK_CUR)
+                own = os.open(f"/proc/self/fd/{descriptor}", os.O_RDONLY)
+                os.lseek(own, position, os.SEEK_SET)
+            else:
+                continue
+            os.dup2(own, descriptor, inheritable=False)
+            os.close(own)

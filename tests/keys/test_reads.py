@@ -131,6 +131,17 @@ def test_an_environment_variable(monkeypatch, read):
     assert changed(found) == "the environment variable `TOKEN` changed"
 
 
+def test_a_variable_counts_only_until_the_task_sets_it(monkeypatch):
+    def set_and_get():
+        os.environ["RATE"] = "2"
+        return os.environ["RATE"]
+
+    monkeypatch.setenv("RATE", "1")
+    read_first = watch(lambda: (os.environ["RATE"], set_and_get()))
+    assert changed(read_first)
+    assert not watch(set_and_get)
+
+
 def test_named_files_and_folders_count_though_no_read_is_seen(project):
     for name in ("w.bin", "model/deep/w.bin", "later.bin"):
         project.write("w.bin", "old")

@@ -228,3 +228,124 @@ def test_thread_limits_and_nested_loops_are_joblib_s(tmp_path, start):
         assert ours == theirs, (ours, theirs)
     """
     run(tmp_path, STARTS[start], DATA, script)
+
+
+@either_start
+def test_later_rounds_know_the_classes_in_the_data(tmp_path, start):
+    script = """
+        import enum
+
+        Kind = enum.Enum("Kind", "A B")
+
+        class Row:
+            kind = Kind.A
+
+        def scorer(model, X, y):
+            return np.mean([isinstance(row, Row) and row.kind is Kind.A for row in X])
+
+        for cache in (True, False):
+            search = gridrun.HalvingGridSearchCV(
+                Model(), {"a": range(9)}, scoring=scorer, cv=2, n_jobs=2, cache=cache
+            )
+            search.fit([Row() for _ in range(90)], np.arange(90.0))
+            assert set(search.cv_results_["mean_test_score"]) == {1}
+    """
+    run(tmp_path, STARTS[start], DATA, script)
+
+
+@either_start
+def test_a_kept_worker_s_classes_hold_nothing_from_an_earlier_call(tmp_path, start):
+    script = """
+        class Lazy(Model):
+            def score(self, X, y):
+                if not hasattr(Lazy, "table"):
+                    Lazy.table = FACTOR
+                return Lazy.table
+
+        for FACTOR in (1, 2, 3):
+            assert set(gridrun.cross_val_score(Lazy(), X, y, n_jobs=2)) == {FACTOR}
+    """
+    run(tmp_path, STARTS[start], DATA, script)
+
+
+def test_forked_workers_read_an_open_file_each_at_its_own_place(tmp_path):
+    script = """
+        def read(handle, a):
+            os.lseek(handle, a, os.SEEK_SET)
+            time.sleep(0.05)
+            return os.read(handle, 1)[0]
+
+        with open("bytes", "wb") as file:
+            file.write(bytes(range(8)))
+        fixed = {"handle": os.open("bytes", os.O_RDONLY)}
+        found = gridrun.sweep(read, {"a": range(8)}, fixed=fixed, n_jobs=2, on_error="raise")
+        assert list(found.tasks()["value"]) == list(range(8))
+    """
+    run(tmp_path, script)
+
+
+@either_start
+def test_each_line_reaches_an_open_log_once(tmp_path, start):
+    script = """
+        def note(a):
+            print(a, file=log, flush=a == 0)
+            return a
+
+        with open("log.txt", "w") as log:
+            print("header", file=log)
+            gridrun.sweep(note, {"a": range(4)}, n_jobs=2)
+        header, *lines = open("log.txt").read().split()
+        assert (header, sorted(lines)) == ("header", list("0123"))
+    """
+    run(tmp_path, STARTS[start], script)
+
+
+def test_numba_s_parallel_loops_work_once_the_caller_has_compiled_one(tmp_path):
+    pytest.importorskip("numba")
+    script = """
+        import numba
+
+        @numba.njit("i8(i8)", parallel=True)
+        def total(n):
+            result = 0
+            for i in numba.prange(n):
+                result += i
+            return result
+
+        assert not gridrun.sweep(lambda n: total(n), {"n": [5]}, n_jobs=2).counts.failed
+    """
+    run(tmp_path, script)
+
+
+@either_start
+def test_the_limits_on_a_worker_s_threads_cause_no_miss(tmp_path, start):
+    script = """
+        def look(a):
+            return len(os.environ.copy()) * 0
+
+        def cached():
+            return gridrun.sweep(look, {"a": range(3)}, n_jobs=2).counts.cached
+
+        del os.environ["OMP_NUM_THREADS"]
+        assert (cached(), cached()) == (0, 3)
+        os.environ["OMP_NUM_THREADS"] = "1"
+        assert (cached(), cached()) == (0, 3)
+    """
+    run(tmp_path, STARTS[start], script)
+
+
+def test_a_task_that_timed_out_runs_again_when_a_file_that_it_names_changes(tmp_path):
+    script = """
+        from pathlib import Path
+
+        def pause(path):
+            say("tried")
+            time.sleep(float(Path(path).read_text()))
+            return 1
+
+        for seconds, failed in [("99", 1), ("99", 1), ("0", 0)]:
+            Path("seconds.txt").write_text(seconds)
+            found = gridrun.sweep(pause, {"path": ["seconds.txt"]}, timeout=1)
+            assert found.counts.failed == failed
+    """
+    assert len(run(tmp_path, script).said("tried")) == 2
