@@ -39,6 +39,7 @@ class Manifest:
 
     libraries: dict[str, dict[str, str]]
     references: dict[tuple[str, Chain], tuple[str, str]]
+    settings: dict[tuple[str, str], str]
     scope: str
     retained: dict[str, str]
 
@@ -53,6 +54,9 @@ class Manifest:
             for reference, (label, expected_digest) in self.references.items():
                 if _reference_digest(*reference) != expected_digest:
                     different.add(label)
+            for (module, name), expected_digest in self.settings.items():
+                if _setting_digest(module, name) != expected_digest:
+                    different.add(f"`{module}.{name}`")
         return sorted(different)
 
 
@@ -123,7 +127,8 @@ class Fingerprinter:
                 for reference, label in walker.references.items()
             }
         libraries = {owner.name: builds for owner, builds in walker.libraries.items()}
-        return Manifest(libraries, references, self._scope, dict(retention.scope(self._scope)))
+        retained = dict(retention.scope(self._scope))
+        return Manifest(libraries, references, dict(walker.settings), self._scope, retained)
 
     def _walk(self, value: object) -> tuple[Any, set[Fact]]:
         walker = self._walker
@@ -165,6 +170,13 @@ def _contents(path: str) -> Any:
     if state == FOLDER and not is_broad(path):
         return sorted(folder_contents(path).items())
     return state
+
+
+def _setting_digest(module: str, name: str) -> str | None:
+    try:
+        return digest(getattr(importlib.import_module(module), name))
+    except Exception:  # reported as a difference
+        return None
 
 
 def _reference_digest(module: str, chain: Chain) -> str | None:

@@ -128,6 +128,8 @@ def _library_attribute(walker: Walker, module: Any, chain: Chain) -> Any:
     if isinstance(value, ModuleType):
         return _describe_use(walker, value, chain[1:])
     if type(value) in SCALARS or value is sys.argv:
+        if chain[0] in vars(module) and module.__name__ in sys.modules:
+            walker.settings[module.__name__, chain[0]] = digest(value)
         return (value,)
     if isinstance(value, FunctionType) and owner_of(value.__globals__) is None:
         name = module.__name__

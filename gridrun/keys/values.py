@@ -51,6 +51,7 @@ class Walker(Graph):
         self.attributes: defaultdict[int, dict[str, Any]] = defaultdict(dict)  # of user modules
         # Labels of what cannot, by the module to import and a chain that starts at a module.
         self.references: dict[tuple[str, Chain], str] = {}
+        self.settings: dict[tuple[str, str], str] = {}  # digests, by library module and name
         self.outputs: dict[int, Any] = {}  # streams and files that code may write to
         self._builds: dict[Owner, str] = {}
         self._finder = PathFinder()

@@ -268,6 +268,26 @@ def test_a_kept_worker_s_classes_hold_nothing_from_an_earlier_call(tmp_path, sta
     run(tmp_path, STARTS[start], DATA, script)
 
 
+def test_nothing_is_stored_by_workers_that_lack_a_setting_made_on_a_library(tmp_path):
+    script = """
+        import string
+
+        def usual(a):
+            return np.pi + len(sys.argv) + len(os.sep) + np.isnan(np.nan) + bool(np.newaxis)
+
+        def changed(a):
+            return len(string.digits)
+
+        for cached in (0, 1):
+            assert gridrun.sweep(usual, {"a": [1]}, n_jobs=2).counts.cached == cached
+        string.digits = "01"
+        with pytest.warns(gridrun.CacheWarning, match="string.digits"):
+            gridrun.sweep(changed, {"a": [1]}, n_jobs=2)
+        assert list(gridrun.sweep(changed, {"a": [1]}).tasks()["value"]) == [2]
+    """
+    run(tmp_path, STARTS["spawn"], DATA, script)
+
+
 def test_forked_workers_read_an_open_file_each_at_its_own_place(tmp_path):
     script = """
         def read(handle, a):
