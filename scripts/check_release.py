@@ -85,7 +85,7 @@ def check_tests(folder: Path, clone: Path, python: str, resolution: str) -> None
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--tests", action="store_true")
-    parser.add_argument("--newest-python", default="3.14")
+    parser.add_argument("--newest-python", default="3.15")
     arguments = parser.parse_args()
     with TemporaryDirectory(prefix="gridrun-release-") as name:
         work = Path(name)

@@ -51,6 +51,8 @@ def interpret(event: str, arguments: tuple[Any, ...], frame: FrameType) -> list[
     if event == "sqlite3.connect":
         path = path.removeprefix("file:").partition("?")[0]
         return [] if path in (":memory:", ".") else [("file", path), ("file", f"{path}-wal")]
+    if event == "expansion":
+        return [("named", path)] * os.path.isfile(path)
     if event == "stat":
         return [("exists", path)] + [("named", path)] * os.path.isfile(path)
     return [("listing" if event in _LISTINGS else "file", path)]

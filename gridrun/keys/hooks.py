@@ -57,6 +57,7 @@ def install(listener: Listener) -> None:
         if type(os.environ) is os._Environ:
             os.environ.__class__ = _WatchedEnvironment
         _watch_stat()
+        _watch_expansion()
 
 
 def _audit(event: str, arguments: tuple[Any, ...]) -> None:
@@ -103,3 +104,17 @@ def _watch_stat() -> None:
         if original in supported:
             supported.add(stat)
     os.stat = stat
+
+
+def _watch_expansion() -> None:
+    """polars and pyarrow expand a path in Python, and then read it out of Python's sight."""
+    original = os.path.expanduser
+
+    @wraps(original)
+    def expanduser(path: Any) -> Any:
+        expanded = original(path)
+        if active:
+            _report("expansion", (expanded,))
+        return expanded
+
+    os.path.expanduser = expanduser

@@ -42,7 +42,7 @@ LOGISTIC = {"logisticregression__C": [0.1, 1]}
 
 
 def weekday(frame):
-    return frame["day"].dt.weekday.to_frame()
+    return frame["day"].dt.day_of_week.to_frame()
 
 
 def first_two(frame):

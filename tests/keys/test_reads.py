@@ -22,6 +22,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
+from gridrun import sweep
 from gridrun.keys import Fingerprinter, ReadChecker, Reads, note_reads, unwatched
 
 pytestmark = pytest.mark.usefixtures("project")
@@ -291,3 +292,17 @@ def test_a_module_first_imported_in_a_task(project):
     project.write("plugin.py", "A = 2")
     assert changed(first)
     assert changed(second)
+
+
+@pytest.mark.parametrize("library", ["polars", "pyarrow.csv"])
+def test_a_native_reader_s_file_counts_under_a_computed_name(library):
+    reader = pytest.importorskip(library).read_csv
+
+    def rows(part):
+        return len(reader(f"part{part}.csv")) + len(os.path.expanduser(""))
+
+    Path("part1.csv").write_text("a\nx\n")
+    assert sweep(rows, {"part": [1]}).counts.computed == 1
+    assert sweep(rows, {"part": [1]}).counts.cached == 1
+    append("part1.csv")
+    assert sweep(rows, {"part": [1]}).tasks()["value"].tolist() == [2]
