@@ -2,6 +2,7 @@
 
 import atexit
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 from joblib import parallel_config
@@ -9,6 +10,13 @@ from joblib import parallel_config
 from benchmarks import workloads
 from benchmarks.rows import DASK_ML, GRIDRUN, SKLEARN, Section, Setting, Work
 from benchmarks.searches import prepare_search, search_row
+
+
+def forest(folder: Path | None) -> workloads.Workload:
+    """Left to joblib's dask backend, a forest adds up its trees in threads, in any order."""
+    workload = workloads.forest(folder)
+    workload.estimator.set_params(n_jobs=1)
+    return workload
 
 
 def prepare_on_cluster(build: workloads.Builder, setting: Setting) -> Work:
@@ -46,7 +54,7 @@ CLUSTER = Section(
             prepare=partial(prepare_on_cluster, build),
             contenders=(GRIDRUN, SKLEARN, DASK_ML),
         )
-        for build in (workloads.svc, workloads.text, workloads.forest)
+        for build in (workloads.svc, workloads.text, forest)
     ],
     means=("speed-up",),
 )

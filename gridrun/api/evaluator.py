@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import cache, partial
 from importlib import import_module
 from types import TracebackType
 from typing import Any, Self
@@ -31,6 +32,7 @@ from gridrun.keys import Fingerprint
 from gridrun.results.run import Run
 from gridrun.sharing.arrange import Arranger
 from gridrun.store.ledger import Listing
+from gridrun.store.records import Record
 from gridrun.workers.parcels import Parcel
 
 _ONLY_FOR_DISPLAY = ("display", "print_changed_only")
@@ -243,10 +245,11 @@ def results_of(ticket: Ticket) -> list[dict[str, Any]]:
     """Each task's result in the form that scikit-learn's reducers take; NaN if it has not run."""
     assert isinstance(ticket.batch, ModelBatch)
     work, listing = ticket.batch.work, ticket.batch.listing
-    scoring, results = work.request.scoring, []
-    for record, fold in zip(ticket.records, listing.task_folds, strict=True):
+    scoring = work.request.scoring
+
+    def result(record: Record | None, fold: int) -> dict[str, Any]:
         failure = record and record.failure
-        result = {
+        found = {
             "fit_error": failure.details if failure and failure.stage != "score" else None,
             "test_scores": scoring.shape(record.test if record else None),
             "n_test_samples": listing.sizes[fold][1],
@@ -254,9 +257,12 @@ def results_of(ticket: Ticket) -> list[dict[str, Any]]:
             "score_time": record.score_time if record else float("nan"),
         }
         if work.request.train_scores:
-            result["train_scores"] = scoring.shape(record.train or {} if record else None)
-        results.append(result)
-    return results
+            found["train_scores"] = scoring.shape(record.train or {} if record else None)
+        return found
+
+    blank = cache(partial(result, None))  # a time budget may leave a great many
+    tasks = zip(ticket.records, listing.task_folds, strict=True)
+    return [result(record, fold) if record else blank(fold) for record, fold in tasks]
 
 
 def settle_failures(results: list[dict[str, Any]], error_score: Any) -> None:
