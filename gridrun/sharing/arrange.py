@@ -62,15 +62,14 @@ class Arranger:
         routes, notes = self._routes.values(), []
         prefixes = [link.key for route in routes for link in route[:-1]]
         if len(set(prefixes)) < len(prefixes):
-            fits = f"{len(set(prefixes))} fits a fold instead of {len(prefixes)}"
+            fits = f"cutting their fits a fold from {len(prefixes)} to {len(set(prefixes))}"
             notes.append(f"{PREFIX}: shares the pipeline's earlier steps, {fits}")
         links = {link.key: link for route in routes for link in route if link.memberships}
         for rule in dict.fromkeys(link.memberships[0].rule for link in links.values()):
             own = [link for link in links.values() if link.memberships[0].rule is rule]
             groups = len({(link.before, link.memberships[0].family) for link in own})
-            notes.append(
-                f"{rule.name}: shares {rule.shares}, {len(own)} settings in {groups} groups"
-            )
+            extent = f"settings: {len(own)}, groups: {groups}"
+            notes.append(f"{rule.name}: shares {rule.shares} ({extent})")
         if any(route[-1].twin for route in routes):
             notes.append(
                 f"{REPEATS}: shares a last step's fit wherever its rows and settings recur"
