@@ -24,6 +24,8 @@ from gridrun.config import Cache, ProgressMode
 from gridrun.engine.batch import refuse_if_too_large
 from gridrun.workers.parcels import Parcel
 
+_ONE_SPARED_IN = 30  # candidates; in a large field the early leader is often only lucky
+
 
 class RaceSearchCV(Search):
     """A search that stops fitting a candidate once it is significantly worse than the leader.
@@ -31,8 +33,9 @@ class RaceSearchCV(Search):
     All candidates are scored on `burn_in` folds, and the survivors on one more fold at a time.
     After each, an analysis of variance with folds as blocks drops the hopeless ones (Kuhn,
     "Futility analysis in the cross-validation of machine learning models", 2014). Of candidates
-    that still tie exactly after one pass over the rows, only the first goes on. The tasks are
-    those of `GridSearchCV`, so a later full search on the same folds computes only the rest.
+    that still tie exactly after one pass over the rows, only the first goes on. The best thirtieth
+    stays for two passes in any case. The tasks are those of `GridSearchCV`, so a later full search
+    on the same folds computes only the rest.
 
     In `cv_results_`, `n_splits` counts the folds that each candidate saw, its mean is over those,
     and a candidate that saw fewer never outranks one that saw more. The other parameters and
@@ -70,7 +73,7 @@ class RaceSearchCV(Search):
         *,
         n_iter: int | None = None,
         burn_in: int = 2,
-        alpha: float = 0.1,
+        alpha: float = 0.15,
         scoring: Any = None,
         n_jobs: int | None = None,
         refit: Any = True,
@@ -138,8 +141,10 @@ class RaceSearchCV(Search):
                 break
             # On a few small folds, different models often make the same number of mistakes.
             tested = sum(fold.test.size for fold in folds[:stop])
-            ties_are_real = tested >= folds[0].train.size + folds[0].test.size
-            start, racing = stop, racing[survivors(scores, len(folds), self.alpha, ties_are_real)]
+            passes = tested // (folds[0].train.size + folds[0].test.size)
+            going_on = survivors(scores, len(folds), self.alpha, drop_ties=passes >= 1)
+            spared = _leaders(scores, len(params) // _ONE_SPARED_IN if passes < 2 else 0)
+            start, racing = stop, racing[np.union1d(going_on, spared)]
             if not len(racing):
                 break
         self._reduce(rounds, params, seen)
@@ -194,6 +199,11 @@ def survivors(
     error = np.sqrt(2 * (residuals**2).sum() / freedom * (1 / folds - 1 / all_folds))
     means = scores[rows].mean(axis=1)
     return np.compress(means.max() - means <= stats.t.isf(alpha, freedom) * error, rows)
+
+
+def _leaders(scores: NDArray[np.float64], count: int) -> NDArray[np.intp]:
+    rows = np.flatnonzero(np.isfinite(scores).all(axis=1))
+    return rows[np.argsort(-scores[rows].mean(axis=1), kind="stable")[:count]]
 
 
 def _ranks(means: NDArray[np.float64], counts: NDArray[np.int64]) -> NDArray[np.int32]:

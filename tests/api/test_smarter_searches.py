@@ -43,6 +43,12 @@ def test_ties_do_not_keep_a_race_alive():
     assert sorted(race.cv_results_["n_splits"]) == [10] * 9 + [30]
 
 
+def test_the_leaders_of_a_large_field_stay_for_two_passes():
+    grid = {"tol": np.linspace(0.01, 0.1, 60)}
+    race = RaceSearchCV(Ridge(), grid, cv=RepeatedKFold(n_splits=3, n_repeats=3, random_state=0))
+    assert sorted(race.fit(X, y).cv_results_["n_splits"]) == [3] * 58 + [6, 9]
+
+
 @pytest.mark.filterwarnings("ignore")
 def test_a_race_drops_failures_samples_and_follows_the_refit_metric():
     scoring = ["r2", "neg_max_error"]
