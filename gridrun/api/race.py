@@ -184,7 +184,7 @@ def survivors(
     scores: NDArray[np.float64], all_folds: int, alpha: float, drop_ties: bool
 ) -> NDArray[np.intp]:
     """The rows of candidates × folds that go on."""
-    rows = np.flatnonzero(np.isfinite(scores).all(axis=1))
+    rows = _unfailed(scores)
     folds = scores.shape[1]
     # Copies of one model would make the error look smaller than it is.
     distinct, firsts = np.unique(scores[rows], axis=0, return_index=True)
@@ -201,8 +201,12 @@ def survivors(
     return np.compress(means.max() - means <= stats.t.isf(alpha, freedom) * error, rows)
 
 
+def _unfailed(scores: NDArray[np.float64]) -> NDArray[np.intp]:
+    return np.flatnonzero(np.isfinite(scores).all(axis=1))
+
+
 def _leaders(scores: NDArray[np.float64], count: int) -> NDArray[np.intp]:
-    rows = np.flatnonzero(np.isfinite(scores).all(axis=1))
+    rows = _unfailed(scores)
     return rows[np.argsort(-scores[rows].mean(axis=1), kind="stable")[:count]]
 
 

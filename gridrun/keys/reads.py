@@ -65,9 +65,7 @@ class _Log:
             merge(self.found, imported)
         elif action == "assignment":
             self.assigned.update([name] * own_thread)
-        elif not (
-            name in self.assigned if action == "variable" else _is_within(name, self.created)
-        ):
+        elif not self._is_own_making(action, name):
             self.snapshot.add(frames)
             if (key := f"{action}:{name}") not in self.read:
                 self.read[key] = state_of(key)
@@ -86,6 +84,9 @@ class _Log:
             found[f"folder:{folder}|{','.join(sorted(outputs))}"] = folder_state(contents, outputs)
         found.update((f"left:{it}", "True") for it in list(self.left) if os.path.lexists(it))
         return found
+
+    def _is_own_making(self, action: str, name: str) -> bool:
+        return name in self.assigned if action == "variable" else _is_within(name, self.created)
 
     def _counts(self, key: str, state: str) -> bool:
         kind, _, name = key.partition(":")

@@ -29,7 +29,8 @@ class Overview:
         self.status = status
         self.metric = standings.metric(metric)
         self.table = candidate_table(standings, self.metric)
-        self.causes = causes(ledger.entries())
+        self.entries = standings.entries if standings.ledger is ledger else list(ledger.entries())
+        self.causes = causes(self.entries)
 
     def title(self) -> str:
         header = self.ledger.header

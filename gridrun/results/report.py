@@ -18,7 +18,7 @@ from gridrun.results.landscape import survey
 from gridrun.results.overview import Overview
 from gridrun.results.plots import draw_fit_times, draw_scores
 from gridrun.results.tables import by_candidate
-from gridrun.store.ledger import Ledger
+from gridrun.store.ledger import Entry
 
 _SIGNIFICANCE = 0.05
 _MOST_TIES = 8
@@ -50,14 +50,14 @@ def render(overview: Overview) -> str:
         winner=None if best is None else _winner(overview, best),
         table=_sortable(overview),
         causes=overview.causes[:_MOST_CAUSES],
-        times=times_of(ledger),
+        times=times_of(overview.entries),
         versions=_versions(ledger.header.parts),
     )
 
 
-def times_of(ledger: Ledger) -> Times:
+def times_of(entries: list[Entry]) -> Times:
     spent = cached = alone = 0.0
-    for _, _, record, is_cached in ledger.entries():
+    for _, _, record, is_cached in entries:
         if record and is_cached:
             cached += record.fit_time + record.score_time
         elif record:

@@ -5,7 +5,6 @@ import os
 import sqlite3
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -109,9 +108,10 @@ class Database:
     ) -> Iterator[sqlite3.Connection]:
         # "rw" falls back to reading, and creates nothing.
         uri = f"{self.path.as_uri()}?{'mode=rw' if locking else 'mode=ro&immutable=1'}"
-        opening = partial(sqlite3.connect, uri, timeout=patience, isolation_level=None, uri=True)
-        with _translated_errors(), closing(opening()) as connection:
-            yield connection
+        with _translated_errors():
+            connection = sqlite3.connect(uri, timeout=patience, isolation_level=None, uri=True)
+            with closing(connection):
+                yield connection
 
     def read(self, prefixes: Sequence[str]) -> Iterator[tuple[int, str, bytes]]:
         """The position of the prefix, the key and the value of each sound record under one."""
